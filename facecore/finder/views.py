@@ -1,0 +1,30 @@
+"""Where each network looks. Lengths are in face units: the mean face's outer eye corners are 1 apart."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+class View(NamedTuple):
+    """A square crop that turns with the face, centred on the points that its network gives."""
+
+    pixels: int
+    side: float
+    points: np.ndarray
+
+
+FACE = View(64, 2.2, np.arange(68))
+EYE = View(40, 0.8, np.r_[17:22, 36:42])  # the right brow and eye; the left ones are shown mirrored
+MOUTH = View(48, 1.2, np.r_[28:36, 48:68])
+
+OFFSET_UNIT = 0.1  # a network gives each point's offset from the mean face in this unit
+SPREAD_UNIT = 0.02  # and the logarithm of its expected error in this one
+CONTRAST_FLOOR = 2.0  # grey levels added to a crop's deviation before dividing by it
+
+DETECTOR_STRIDE = 8
+DETECTOR_UNIT = 18.0  # pixels in a face unit at the middle of the octave that the detector answers to
+
+
+def detector_input(grey: np.ndarray) -> np.ndarray:
+    """Grey levels in 0..255 as the detector takes them. The root lifts the contrast of dark faces."""
+    return np.sqrt(grey) * np.float32(0.3) - np.float32(3)

@@ -1,0 +1,1 @@
+"""Plane geometry: similarities, meshes, splines and the 68-point scheme."""

@@ -1,0 +1,26 @@
+"""A coarse map of what hides a face, and its place in the frame."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+COVER_CELLS = 32
+
+
+class Cover(NamedTuple):
+    grid: np.ndarray  # (COVER_CELLS, COVER_CELLS) uint8: 0 is clear, 255 is hidden
+    to_frame: np.ndarray  # (2, 3) affine map from a cell's (column, row) to frame pixels
+
+    def mask(self, points: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+        """The hidden pixels within the outline of `points`, as (height, width) bools, for a (width, height) frame."""
+        mask = np.zeros(size[::-1], bool)
+        low = np.clip(np.floor(points.min(0)), 0, size).astype(int)
+        high = np.clip(np.ceil(points.max(0)) + 1, 0, size).astype(int)
+        if self.grid.max() > 127 and (high > low).all():
+            placed = self.to_frame - np.c_[np.zeros((2, 2)), low]
+            hidden = cv2.warpAffine(self.grid, placed, (high - low).tolist(), borderMode=cv2.BORDER_REPLICATE)
+            face = np.zeros_like(hidden)
+            cv2.fillConvexPoly(face, cv2.convexHull((points - low).round().astype(np.int32)), (1,))
+            mask[low[1] : high[1], low[0] : high[0]] = hidden * face > 127
+        return mask

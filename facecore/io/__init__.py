@@ -1,0 +1,1 @@
+"""Video, frames, landmark files and versioned archives: arrays in and out."""

@@ -1,0 +1,1 @@
+"""Recipes for the files in `facecore/models`. Needs the `train` extra."""

@@ -1,0 +1,144 @@
+"""The pixel loops that make training crops. A crop's pixel z shows the image at `turn * z + shift`."""
+
+import cmath
+
+import numpy as np
+from numba import njit
+
+from facecore.finder.views import CONTRAST_FLOOR
+from facecore.training.occluders import HAND_LENGTH, SIDE
+
+Rng = np.random.Generator
+
+
+@njit(cache=True, fastmath=True, inline="always")
+def _bilinear(image: np.ndarray, z: complex) -> float:
+    x = min(max(z.real, 0.0), image.shape[1] - 1.001)
+    y = min(max(z.imag, 0.0), image.shape[0] - 1.001)
+    i, j = int(y), int(x)
+    u, v = x - j, y - i
+    top = image[i, j] * (1 - u) + image[i, j + 1] * u
+    return top + (image[i + 1, j] * (1 - u) + image[i + 1, j + 1] * u - top) * v
+
+
+@njit(cache=True, fastmath=True)
+def bulges(points: np.ndarray, size: int, unit: float, rng: Rng) -> tuple[np.ndarray, np.ndarray]:
+    """A smooth random displacement of a crop around some of its `points`, and where those points then appear."""
+    field, axis = np.zeros((size, size), np.complex128), np.arange(size)
+    moved = points.copy()
+    count = rng.integers(0, 5)
+    centres, pushes, widths = np.empty(count, np.complex128), np.empty(count, np.complex128), np.empty(count)
+    for k in range(count):
+        centres[k] = points[rng.integers(0, len(points))] + complex(rng.normal(), rng.normal()) * 0.05 * unit
+        widths[k] = rng.uniform(0.1, 0.4) * unit
+        pushes[k] = complex(0.06 * rng.normal(), 0.1 * rng.normal()) * widths[k]
+        across = np.exp(-0.5 * ((axis - centres[k].real) / widths[k]) ** 2) * pushes[k]
+        down = np.exp(-0.5 * ((axis - centres[k].imag) / widths[k]) ** 2)
+        for y in range(size):
+            for x in range(size):
+                field[y, x] += down[y] * across[x]
+    for i in range(len(points)):
+        for _ in range(4):
+            push = 0j
+            for k in range(count):
+                gap = (moved[i] - centres[k]) / widths[k]
+                push += pushes[k] * np.exp(-0.5 * (gap.real**2 + gap.imag**2))
+            moved[i] = points[i] - push
+    return field, moved
+
+
+@njit(cache=True, fastmath=True)
+def resample(image: np.ndarray, turn: complex, shift: complex, field: np.ndarray, out: np.ndarray) -> None:
+    """Fill `out` from `image` through a similarity and a displacement field, repeating the image's rim."""
+    taps = min(int(abs(turn) + 0.5), 3) if abs(turn) > 1.5 else 1
+    for y in range(out.shape[0]):
+        for x in range(out.shape[1]):
+            corner, total = turn * (complex(x - 0.5, y - 0.5) + field[y, x]) + shift, 0.0
+            for i in range(taps):
+                for j in range(taps):
+                    total += _bilinear(image, corner + turn * complex(j + 0.5, i + 0.5) * (1 / taps))
+            out[y, x] = total / taps**2
+
+
+@njit(cache=True, fastmath=True)
+def blur(image: np.ndarray, sigma: float) -> None:
+    """A Gaussian blur in place."""
+    reach, size = int(2.5 * sigma + 0.5), len(image)
+    taps = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2).astype(np.float32)
+    taps /= taps.sum()
+    for _ in range(2):
+        source = image.T.copy()
+        image[:] = 0
+        for y in range(size):
+            for k in range(len(taps)):
+                row = source[min(max(y + k - reach, 0), size - 1)]
+                for x in range(size):
+                    image[y, x] += taps[k] * row[x]
+
+
+@njit(cache=True, fastmath=True)
+def paste(
+    crop: np.ndarray, hidden: np.ndarray, sprite: np.ndarray, place: complex, unit: float, skin: float, rng: Rng
+) -> None:
+    """Lay a moving sprite and its shadow over `crop` near `place`, and add its opacity to `hidden`."""
+    size = len(crop)
+    angle = rng.normal(0, 0.9) if rng.random() < 0.85 else rng.uniform(-np.pi, np.pi)
+    turn = cmath.rect(HAND_LENGTH / (unit * rng.uniform(1.6, 3.2)), angle)
+    anchor = complex(SIDE / 2 + rng.normal(0, 9), rng.uniform(5, 75))
+    smear = cmath.rect(rng.uniform(0, 12), rng.uniform(0, np.pi)) if rng.random() < 0.3 else 0j
+    taps, flip = 1 + int(abs(smear) / 3), rng.random() < 0.5
+    tone = skin * np.exp(rng.normal(0.03, 0.17)) if rng.random() < 0.88 else rng.uniform(10, 250)
+    detail, slope = rng.uniform(0.35, 1.5), complex(rng.normal(), rng.normal()) * 0.13 / unit
+    light, opacity = np.zeros_like(crop), np.zeros_like(crop)
+    for y in range(size):
+        for x in range(size):
+            z = turn * (complex(x, y) - place) + anchor
+            if 0 < z.real < SIDE and z.imag > 0:
+                z = complex(SIDE - z.real, z.imag) if flip else z
+                for k in range(taps):
+                    at = z + smear * ((k + 0.5) / taps - 0.5)
+                    light[y, x] += _bilinear(sprite[:, :, 0], at) / taps
+                    opacity[y, x] += _bilinear(sprite[:, :, 1], at) / taps
+    shadow = opacity.copy()
+    blur(shadow, rng.uniform(0.03, 0.1) * unit)
+    depth = rng.uniform(0, 0.55) * (rng.random() < 0.75)
+    dx, dy = int(rng.normal(0, 0.08) * unit), int(rng.normal(0.04, 0.08) * unit)
+    for y in range(size):
+        for x in range(size):
+            a = opacity[y, x]
+            shade = 1 - depth * shadow[min(max(y - dy, 0), size - 1), min(max(x - dx, 0), size - 1)]
+            lamp = max(1 + (slope * (complex(x, y) - place)).real, 0.3)
+            crop[y, x] = crop[y, x] * shade * (1 - a) + tone * lamp * max(a + detail * (light[y, x] - a), 0)
+            hidden[y, x] += a * (1 - hidden[y, x])
+
+
+@njit(cache=True, fastmath=True)
+def degrade(crop: np.ndarray, unit: float, noise: np.ndarray, rng: Rng) -> None:
+    """Side light, a shadow's edge, exposure, gamma, blur and noise. `noise` is a long run of normal samples."""
+    size = len(crop)
+    if rng.random() < 0.55:
+        blur(crop, max(rng.uniform(0.008, 0.03 if rng.random() < 0.85 else 0.05) * unit, 0.3))
+    slope = complex(rng.normal(), rng.normal()) * 0.16 / unit
+    edge = cmath.rect(rng.uniform(2, 12) / unit, rng.uniform(-np.pi, np.pi))
+    through, shade = complex(rng.uniform(0, size), rng.uniform(0, size)), rng.uniform(0, 0.6) * (rng.random() < 0.2)
+    gain = np.exp(rng.normal(0, 0.25)) if rng.random() < 0.92 else rng.uniform(0.1, 0.5)
+    curve = 255 * (np.arange(257) / 255) ** np.exp(rng.normal(0, 0.25))
+    grain, start = rng.uniform(0, 2.2) ** 2 * min(gain + 0.2, 1), rng.integers(0, len(noise) - size * size)
+    for y in range(size):
+        for x in range(size):
+            lamp = max(1 + (slope * complex(x - size / 2, y - size / 2)).real, 0.3)
+            lamp *= 1 - shade * min(max((edge * (complex(x, y) - through)).real, 0), 1)
+            level = min(max(crop[y, x] * lamp, 0), 255)
+            low = int(level)
+            level = gain * (curve[low] + (curve[low + 1] - curve[low]) * (level - low))
+            crop[y, x] = min(max(level + grain * noise[start + y * size + x], 0), 255)
+
+
+@njit(cache=True, fastmath=True)
+def standardise(crop: np.ndarray) -> None:
+    """Zero mean and about unit deviation over the middle of the crop, as the landmark networks take it."""
+    rim = len(crop) // 4
+    middle = crop[rim:-rim, rim:-rim]
+    mean, deviation = middle.mean(), middle.std()
+    crop -= mean
+    crop /= deviation + CONTRAST_FLOOR

@@ -1,0 +1,104 @@
+"""Train one of the finder's networks."""
+
+import time
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from facecore.finder import views
+from facecore.training.batches import Batch, Sampler
+from facecore.training.networks import LAYERS, Network
+
+VIEWS = {"face": views.FACE, "eye": views.EYE, "mouth": views.MOUTH}
+BATCH = 96
+
+# Pairs of points whose gap is a gesture: eyelids, lips and brows.
+_GAPS = ((37, 41), (38, 40), (43, 47), (44, 46), (51, 57), (62, 66), (19, 39), (24, 42))
+
+Losses = dict[str, torch.Tensor]
+
+
+def _landmark_losses(outputs: list[torch.Tensor], batch: Batch, view: views.View, mean: np.ndarray) -> Losses:
+    count, head = len(view.points), outputs[-1].flatten(1)
+    is_face, hidden = torch.from_numpy(batch.is_face), torch.from_numpy(batch.hidden)[:, None]
+    place = (torch.from_numpy(batch.points) - (view.pixels - 1) / 2) / view.pixels
+    rest = torch.from_numpy(mean[view.points] - mean[view.points].mean(0)).float()
+    miss = rest + views.OFFSET_UNIT * head[:, : 2 * count].view(-1, count, 2) - place * view.side
+    distance = (miss.square().sum(-1) + 0.003**2).sqrt() / views.SPREAD_UNIT
+    covered = functional.grid_sample(hidden, 2 * place[:, None], align_corners=False)[:, 0, 0]
+    weight = is_face[:, None] * (1 - 0.6 * covered) * torch.from_numpy(np.where(view.points < 17, 0.5, 1)).float()
+    spread, index = head[:, 2 * count : 3 * count], {point: i for i, point in enumerate(view.points)}
+    upper, lower = np.array([(index[a], index[b]) for a, b in _GAPS if a in index and b in index]).T
+    losses = {
+        "points": (weight * distance).mean(),
+        "gaps": 0.4 * (weight[:, upper] * (miss[:, upper] - miss[:, lower])[..., 1].abs()).mean() / views.SPREAD_UNIT,
+        "spread": 0.1 * (is_face[:, None] * (distance.detach() * (-spread).exp() + spread)).mean(),
+    }
+    if view is views.FACE:
+        logits = functional.pixel_shuffle(outputs[-3].float(), 2)
+        wrong = functional.binary_cross_entropy_with_logits(logits, functional.avg_pool2d(hidden, 2), reduction="none")
+        losses["map"] = 5 * (wrong.mean((1, 2, 3)) * is_face).mean()
+        known = 1 - is_face * (covered[:, 17:].mean(1) > 0.85)
+        losses["score"] = functional.binary_cross_entropy_with_logits(head[:, -1], is_face, known)
+    return losses
+
+
+def _detector_losses(outputs: list[torch.Tensor], batch: Batch) -> Losses:
+    head, is_face = outputs[-1], torch.from_numpy(batch.is_face)[:, None, None]
+    centre, unit = torch.from_numpy(batch.poses).T[..., None, None]
+    unit = torch.where(is_face > 0, unit, views.DETECTOR_UNIT)
+    axis = (torch.arange(head.shape[2]) + 0.5) * views.DETECTOR_STRIDE - 0.5
+    offset = (centre - axis - 1j * axis[:, None]) / views.DETECTOR_STRIDE
+    near = is_face * (offset.abs() < 0.8)
+    # Only the central face of a picture is labelled, so cells far from it count for less.
+    counted = near * 4 + (1 - is_face) + is_face * (offset.abs() > 1.3) * (0.15 + 0.85 * (offset.abs() < 3))
+    wrong = functional.binary_cross_entropy_with_logits(head[:, 0], near, reduction="none")
+    pose = [offset.real, offset.imag, 3 * (unit.abs() / views.DETECTOR_UNIT).log(), 2 * unit.angle()]
+    miss = (head[:, 1:] - torch.stack(torch.broadcast_tensors(*pose), 1)).abs().mean(1)
+    around = is_face * (offset.abs() < 1.3)
+    return {"score": 15 * (counted * wrong * (-torch.expm1(-wrong))).mean(), "pose": (miss * around).sum() / around.sum()}
+
+
+def _losses(name: str, network: Network, sampler: Sampler, count: int) -> Losses:
+    batch = sampler.landmarks(VIEWS[name], count) if name in VIEWS else sampler.scenes(count)
+    outputs = network(torch.from_numpy(batch.crops))
+    if name in VIEWS:
+        return _landmark_losses(outputs, batch, VIEWS[name], sampler.mean)
+    return _detector_losses(outputs, batch)
+
+
+def train(name: str, sampler: Sampler, held_out: Sampler, steps: int, checkpoint: Path) -> Network:
+    """Train the network `name` for `steps` batches, resuming from `checkpoint` if that exists."""
+    torch.manual_seed(0)
+    network = Network(LAYERS[name])
+    matrices = [weight for weight, layer in zip(network.weights, LAYERS[name], strict=True) if layer.relu][1:]
+    others = [p for p in network.parameters() if not any(p is matrix for matrix in matrices)]
+    rates = {
+        torch.optim.Muon(matrices, weight_decay=0.04, ns_steps=4, adjust_lr_fn="match_rms_adamw"): 4e-3,
+        torch.optim.AdamW(others, weight_decay=0.0, fused=True): 3e-3,
+    }
+    done, began = 0, time.monotonic()
+    if checkpoint.exists():
+        done, weights, states, sampler.rng.bit_generator.state = torch.load(checkpoint)
+        network.load_state_dict(weights)
+        for optimiser, state in zip(rates, states, strict=True):
+            optimiser.load_state_dict(state)
+    for step in range(done + 1, steps + 1):
+        network.zero_grad()
+        losses = _losses(name, network, sampler, BATCH)
+        torch.stack(list(losses.values())).sum().backward()
+        for optimiser, rate in rates.items():
+            optimiser.param_groups[0]["lr"] = rate * min(step / 100, 1, 1.25 * (1.002 - step / steps))
+            optimiser.step()
+        if step % 1000 == 0 or step == steps:
+            with torch.no_grad():
+                held_out.rng = np.random.default_rng(0)
+                unseen = _losses(name, network.eval(), held_out, 1500)
+            network.train()
+            shown = (f"{key} {losses[key].item():.3f}/{unseen[key].item():.3f}" for key in losses)
+            print(f"{name} {step}/{steps} {time.monotonic() - began:.0f} s, batch/held out:", *shown, flush=True)
+            states = [optimiser.state_dict() for optimiser in rates]
+            torch.save((step, network.state_dict(), states, sampler.rng.bit_generator.state), checkpoint)
+    return network.eval()
