@@ -12,6 +12,11 @@ class Cover(NamedTuple):
     grid: np.ndarray  # (COVER_CELLS, COVER_CELLS) uint8: 0 is clear, 255 is hidden
     to_frame: np.ndarray  # (2, 3) affine map from a cell's (column, row) to frame pixels
 
+    def at(self, points: np.ndarray) -> np.ndarray:
+        """How surely each of (N, 2) frame points is hidden, in 0..1."""
+        cells = cv2.transform(points[None], cv2.invertAffineTransform(self.to_frame)).astype(np.float32)
+        return cv2.remap(self.grid, cells, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)[0] / np.float32(255)
+
     def mask(self, points: np.ndarray, size: tuple[int, int]) -> np.ndarray:
         """The hidden pixels within the outline of `points`, as (height, width) bools, for a (width, height) frame."""
         mask = np.zeros(size[::-1], bool)

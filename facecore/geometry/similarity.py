@@ -24,6 +24,11 @@ class Similarity(NamedTuple):
     def apply(self, points: np.ndarray) -> np.ndarray:
         return to_points(to_complex(points) * self.turn + self.shift)
 
+    def matrix(self) -> np.ndarray:
+        """The same map as a (2, 3) affine matrix."""
+        turn, shift = self
+        return np.array([(turn.real, -turn.imag, shift.real), (turn.imag, turn.real, shift.imag)])
+
     def inverse(self) -> "Similarity":
         return Similarity(1 / self.turn, -self.shift / self.turn)
 

@@ -83,8 +83,8 @@ def paste(
     """Lay a moving sprite and its shadow over `crop` near `place`, and add its opacity to `hidden`."""
     size = len(crop)
     angle = rng.normal(0, 0.9) if rng.random() < 0.85 else rng.uniform(-np.pi, np.pi)
-    turn = cmath.rect(HAND_LENGTH / (unit * rng.uniform(1.6, 3.2)), angle)
-    anchor = complex(SIDE / 2 + rng.normal(0, 9), rng.uniform(5, 75))
+    turn = cmath.rect(HAND_LENGTH / (unit * rng.uniform(1.5, 3.0)), angle)
+    anchor = complex(SIDE / 2 + rng.normal(0, 9), rng.uniform(5, 35) if rng.random() < 0.3 else rng.uniform(5, 80))
     smear = cmath.rect(rng.uniform(0, 12), rng.uniform(0, np.pi)) if rng.random() < 0.3 else 0j
     taps, flip = 1 + int(abs(smear) / 3), rng.random() < 0.5
     tone = skin * np.exp(rng.normal(0.03, 0.17)) if rng.random() < 0.88 else rng.uniform(10, 250)

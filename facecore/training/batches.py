@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from facecore.finder import views
-from facecore.geometry.scheme import MIRROR, eye_span
+from facecore.geometry.scheme import MIRROR
 from facecore.geometry.similarity import fit_similarity, to_complex, to_points
 from facecore.training import augment, occluders
 from facecore.training.faces import Labelled, mean_face
@@ -33,7 +33,7 @@ class Sampler:
         self.odds = self._odds(shapes)
         self.noise = rng.normal(size=1 << 20).astype(np.float32)
         self.sprites = [occluders.photographed_hand(hand, rng) for hand in hands * 3]
-        self.sprites += [occluders.rendered_hand(rng) for _ in range(3000)]
+        self.sprites += [occluders.rendered_hand(rng) for _ in range(5000)]
         self.sprites += [occluders.cut_out(picture, rng) for picture in backgrounds[:500] + self.images[:150]]
 
     @staticmethod
@@ -47,8 +47,9 @@ class Sampler:
         for a, b, low, high in ((37, 41, 2.0, 0.7), (62, 66, 0, 1.5), (19, 39, 0, 0.7)):
             gap = np.linalg.norm(shapes[:, a] - shapes[:, b], axis=1) / units
             odds += low * (gap < np.percentile(gap, 4)) + high * (gap > np.percentile(gap, 95))
-        narrow = eye_span(shapes) / units
-        odds += narrow < np.percentile(narrow, 5)
+        local = self.points / np.array(self.turns)[:, None]
+        turned = np.abs((local[:, 30] - (local[:, 1] + local[:, 15]) / 2).real)  # the nose's shift between the ears
+        odds += 1.0 * (turned > np.percentile(turned, 92)) + 3.0 * (turned > np.percentile(turned, 98))
         return np.cumsum(odds) / odds.sum()
 
     def _blank(self, count: int, size: int, points: int) -> Batch:
@@ -68,7 +69,7 @@ class Sampler:
         field, points = augment.bulges((points - shift) / turn, len(crop), abs(unit), rng)
         augment.resample(image, turn, shift, field, crop)
         batch.points[row], batch.poses[row] = to_points(points), (centre, unit)
-        for odds in (0.5 if len(chosen) == len(MIRROR) else 0.3, 0.2):
+        for odds in (0.55 if len(chosen) == len(MIRROR) else 0.35, 0.2):
             if rng.random() > odds:
                 break
             place = points[rng.integers(len(points))] + complex(*rng.normal(0, 0.2 * abs(unit), 2))

@@ -8,10 +8,10 @@ import torch
 from torch.nn import functional
 
 from facecore.finder import views
+from facecore.finder.views import VIEWS
 from facecore.training.batches import Batch, Sampler
 from facecore.training.networks import LAYERS, Network
 
-VIEWS = {"face": views.FACE, "eye": views.EYE, "mouth": views.MOUTH}
 BATCH = 96
 
 # Pairs of points whose gap is a gesture: eyelids, lips and brows.
@@ -39,7 +39,8 @@ def _landmark_losses(outputs: list[torch.Tensor], batch: Batch, view: views.View
     if view is views.FACE:
         logits = functional.pixel_shuffle(outputs[-3].float(), 2)
         wrong = functional.binary_cross_entropy_with_logits(logits, functional.avg_pool2d(hidden, 2), reduction="none")
-        losses["map"] = 5 * (wrong.mean((1, 2, 3)) * is_face).mean()
+        at_points = functional.grid_sample(wrong, 2 * place[:, None], align_corners=False)
+        losses["map"] = ((4 * wrong.mean((1, 2, 3)) + 4 * at_points.mean((1, 2, 3))) * is_face).mean()
         known = 1 - is_face * (covered[:, 17:].mean(1) > 0.85)
         losses["score"] = functional.binary_cross_entropy_with_logits(head[:, -1], is_face, known)
     return losses

@@ -30,7 +30,7 @@ def _depth_of_limbs(limbs: np.ndarray) -> np.ndarray:
 
 def _skeleton(rng: np.random.Generator) -> np.ndarray:
     """The limbs of a hand in a random pose, seen from a random side."""
-    limbs, thick = [], rng.uniform(0.85, 1.25)
+    limbs, thick = [], rng.uniform(0.8, 1.2)
     fan, shared, bend = rng.uniform(0, 1) ** 2, rng.uniform(0, 1) ** 2, rng.uniform(0, 1.2) * (rng.random() < 0.4)
     alike = rng.random() < 0.5
     for digit, (x, y, length) in enumerate(_DIGITS):
