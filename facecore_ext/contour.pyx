@@ -1,0 +1,4 @@
+"""Contour tracking."""
+
+include "dense.pxi"
+include "spline.pxi"
