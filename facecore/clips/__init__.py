@@ -1,0 +1,1 @@
+"""Whole clips: tracking them, their recordings, enrolment and corpora."""

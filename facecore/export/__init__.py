@@ -1,0 +1,1 @@
+"""CSV, ELAN, .pose, streams, overlays and plots, from plain arrays."""
