@@ -1,0 +1,20 @@
+"""Head pose, measures that do not change with pose, and blendshapes, from 68 points."""
+
+from facecore.analysis.analyser import Analyser, analyse_track
+from facecore.analysis.camera import Camera, rotation_from_angles
+from facecore.analysis.channels import BLENDSHAPES, MEASURES, UNSUPPORTED_BLENDSHAPES
+from facecore.analysis.results import Analysis, Measure, Pose, TrackAnalysis
+
+__all__ = [
+    "BLENDSHAPES",
+    "MEASURES",
+    "UNSUPPORTED_BLENDSHAPES",
+    "Analyser",
+    "Analysis",
+    "Camera",
+    "Measure",
+    "Pose",
+    "TrackAnalysis",
+    "analyse_track",
+    "rotation_from_angles",
+]

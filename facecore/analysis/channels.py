@@ -1,0 +1,83 @@
+"""What is read from a face: each measure's formula, and the points that each blendshape needs."""
+
+import numpy as np
+
+from facecore.geometry.scheme import MIRROR, POINT_COUNT
+
+_X, _Y = 0, 1
+
+# A measure is the mean of some pose-free points less the mean of others, along one axis.
+_WHOLE = {
+    "mouth_opening": (_Y, [62], [66]),
+    "mouth_width": (_X, [54], [48]),
+    "upper_lip_thickness": (_Y, [50, 51, 52], [61, 62, 63]),
+    "lower_lip_thickness": (_Y, [65, 66, 67], [56, 57, 58]),
+}
+_LEFT = {
+    "inner_brow_height": (_Y, [22, 23], [42, 45]),
+    "outer_brow_height": (_Y, [25, 26], [42, 45]),
+    "eye_opening": (_Y, [43, 44], [46, 47]),
+    "mouth_opening": (_Y, [63], [65]),
+    "mouth_width": (_X, [54], [33]),
+    "lip_thickness": (_Y, [52, 65], [63, 56]),
+    "mouth_corner_lift": (_Y, [54], [62, 66]),
+}
+
+
+def _mirrored(axis: int, plus: list[int], minus: list[int]) -> tuple[int, list[int], list[int]]:
+    plus, minus = MIRROR[plus].tolist(), MIRROR[minus].tolist()
+    return (axis, minus, plus) if axis == _X else (axis, plus, minus)
+
+
+_FORMULAS = {
+    f"{side}_{name}": formula if side == "left" else _mirrored(*formula)
+    for name, formula in _LEFT.items()
+    for side in ("left", "right")
+} | _WHOLE
+
+MEASURES = tuple(_FORMULAS)
+
+
+def measure_weights() -> np.ndarray:
+    """(68, 2, measures): each measure as a weighted sum of the points' x and y."""
+    weights = np.zeros((POINT_COUNT, 2, len(MEASURES)), np.float32)
+    for column, (axis, plus, minus) in enumerate(_FORMULAS.values()):
+        weights[plus, axis, column], weights[minus, axis, column] = 1 / len(plus), -1 / len(minus)
+    return weights
+
+
+def _sided(*names: str) -> list[str]:
+    return [name + side for name in names for side in ("Left", "Right")]
+
+
+# Blendshapes, grouped by the points that they are read from. No other point can move them.
+BLENDSHAPE_GROUPS = (
+    (["browDownLeft", "browOuterUpLeft"], [*range(22, 27), 42, 45]),
+    (["browDownRight", "browOuterUpRight"], [*range(17, 22), 36, 39]),
+    (["browInnerUp"], [*range(17, 28), 36, 39, 42, 45]),
+    (["eyeBlinkLeft", "eyeSquintLeft", "eyeWideLeft"], [*range(42, 48)]),
+    (["eyeBlinkRight", "eyeSquintRight", "eyeWideRight"], [*range(36, 42)]),
+    (
+        [
+            *("jawOpen", "mouthFunnel", "mouthPucker", "mouthLeft", "mouthRight"),
+            *("mouthRollLower", "mouthRollUpper", "mouthShrugLower"),
+            *_sided("mouthSmile", "mouthFrown", "mouthLowerDown", "mouthUpperUp", "mouthPress", "mouthStretch"),
+        ],
+        [7, 8, 9, 31, 33, 35, *range(48, 68)],
+    ),
+)
+
+BLENDSHAPES = tuple(name for names, _ in BLENDSHAPE_GROUPS for name in names)
+
+UNSUPPORTED_BLENDSHAPES = (
+    *_sided("eyeLookDown", "eyeLookIn", "eyeLookOut", "eyeLookUp", "cheekSquint", "noseSneer", "mouthDimple"),
+    *("cheekPuff", "jawForward", "jawLeft", "jawRight", "mouthClose", "mouthShrugUpper", "tongueOut"),
+)
+
+
+def support() -> np.ndarray:
+    """(68, blendshapes + measures) bools: the points that must be visible for each channel to be."""
+    columns = [np.isin(range(POINT_COUNT), points) for names, points in BLENDSHAPE_GROUPS for _ in names]
+    needed = np.column_stack([*columns, measure_weights().any(1)])
+    needed[:17] = False  # the chin helps, but a hand under it leaves the mouth readable
+    return needed

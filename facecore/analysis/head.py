@@ -1,0 +1,51 @@
+"""The 3D head model and its blendshape network, as plain data."""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from facecore.analysis.channels import BLENDSHAPES, measure_weights, support
+from facecore.analysis.results import CHANNELS
+from facecore.geometry.scheme import POINT_COUNT
+from facecore.io.archive import MODELS, Archive, Source
+from facecore_ext import pose
+
+FILE, KIND, VERSION = "head.npz", "head model", 1
+EXPRESSION_MODES, IDENTITY_MODES = 26, 32
+INPUTS = 2 * POINT_COUNT + 1
+
+
+class Head(NamedTuple):
+    mean: np.ndarray  # (68, 3) centimetres
+    modes: np.ndarray  # (58, 68, 3) in standard deviations: expression, then identity
+    noise: np.ndarray  # (68,) each point's expected error
+    first: np.ndarray  # (INPUTS, units): pose-free x and y in eye spans, and a one, to rectified units
+    second: np.ndarray  # (INPUTS + units, blendshapes): the same and those units, to logits
+    levels: np.ndarray  # (4, blendshapes): usual rest, highest rest, the quantile that is rest, least range
+
+    @classmethod
+    def load(cls, source: Source = MODELS / FILE) -> "Head":
+        archive = Archive(source, KIND, VERSION)
+        first = archive.array("first", np.float32, (INPUTS, None))
+        return cls(
+            archive.array("mean", np.float32, (POINT_COUNT, 3)),
+            archive.array("modes", np.float32, (EXPRESSION_MODES + IDENTITY_MODES, POINT_COUNT, 3)),
+            archive.array("noise", np.float32, (POINT_COUNT,)),
+            first,
+            archive.array("second", np.float32, (INPUTS + first.shape[1], len(BLENDSHAPES))),
+            archive.array("levels", np.float32, (4, len(BLENDSHAPES))),
+        )
+
+    def compiled(self) -> pose.Model:
+        """The kernel's model, whose channels are the blendshapes and then the measures."""
+        measures = measure_weights().reshape(INPUTS - 1, -1)
+        second = np.hstack([self.second, np.pad(measures, ((0, len(self.second) - len(measures)), (0, 0)))])
+        spare = (0, 0), (0, CHANNELS - second.shape[1])
+        second, needed = np.pad(second, spare), np.pad(support(), spare)
+        return pose.Model(self.mean, self.modes, self.noise, (36, 45), self.first, second, needed, self.levels)
+
+
+@cache
+def shipped_model() -> pose.Model:
+    return Head.load().compiled()

@@ -1,0 +1,381 @@
+"""Fit a deformable 3D point model under perspective, learn its lasting shape, and read channels off the result.
+
+The camera looks down -z, with x to the picture's right and y up.
+"""
+
+include "dense.pxi"
+
+from libc.math cimport asinf, atan2f, expf, fabsf, hypotf, isfinite
+
+cdef enum:
+    # Parameters, in order: turn and shift in the model's frame, passing modes, lasting modes.
+    RIGID = 6
+    COARSE = 16
+    PASSING = 32
+    LASTING = 32
+    ALL = 64
+    CHANNELS = 64
+    LEVELS = 64  # of each channel's histogram
+    VIEWS = 15  # bins along each axis of the viewing direction
+    # A result: rotation, translation, three angles, error; channels; their visibility; points.
+    VALUES = 16
+    SEEN = VALUES + CHANNELS
+    POINTS = SEEN + CHANNELS
+
+cdef float DEGREES = 57.29578
+cdef float HIDDEN_WEIGHT = 0.3  # inferred points steady a fit, but never teach
+cdef float LESSON_WEIGHT = 0.5  # errors last for several frames, so a frame is less than a fresh observation
+cdef int LESSONS = 12  # for each bin of viewing direction
+cdef int LESSON_GAP = 4  # frames between lessons from a view already seen
+cdef float PRIOR_FRAMES = 8  # what the population's resting level is worth
+cdef float MEMORY = 20000  # frames in a histogram before it is halved
+
+
+cdef class Model:
+    """Frozen, so threads may share it.
+
+    `mean` is (N, 3), `modes` (58, N, 3) in standard deviations, the 26 passing ones first, and `noise` (N,).
+    Channels come from the points' (x, y) in the model's frame, in units of the distance between the two `ruler`
+    points: `first` (2N + 1, H) gives rectified units, and `second` (2N + 1 + H, 64) reads those, a one and units.
+    `support` (N, 64) marks the points that each channel needs. The first L channels pass through a logistic and are
+    rescaled: `levels` (4, L) holds the usual rest, the highest rest, the quantile that is rest, and the least range.
+    """
+
+    cdef Arena arena
+    cdef readonly Py_ssize_t size
+    cdef Py_ssize_t count, wide, units, scaled, ruler_a, ruler_b
+    cdef float *mean
+    cdef float *by_mode
+    cdef float *by_point
+    cdef float *precision
+    cdef float *first
+    cdef float *second
+    cdef float *support
+    cdef float *levels
+
+    def __cinit__(self, mean, modes, noise, ruler, first, second, support, levels):
+        count, units, scaled = len(mean), first.shape[1], levels.shape[1]
+        shapes = [array.shape for array in (mean, modes, noise, first, second, support, levels)]
+        wanted = [
+            (count, 3), (ALL - RIGID, count, 3), (count,), (2 * count + 1, units),
+            (2 * count + 1 + units, CHANNELS), (count, CHANNELS), (4, scaled),
+        ]
+        if shapes != wanted or units % LANES or scaled > CHANNELS or not 0 <= ruler[0] < ruler[1] < count:
+            raise ValueError(f"the model's arrays do not agree: {shapes}, with the ruler {ruler}")
+        self.count, self.wide, self.units, self.scaled = count, padded(3 * count), units, scaled
+        self.size = POINTS + 3 * count
+        self.ruler_a, self.ruler_b = ruler
+        rows = np.zeros((1 + ALL, self.wide), np.float32)
+        rows[0, : 3 * count], rows[1 + RIGID :, : 3 * count] = mean.ravel(), modes.reshape(len(modes), -1)
+        self.arena = Arena()
+        self.mean, self.by_mode = self.arena.keep(rows[0]), self.arena.keep(rows[1:])
+        self.by_point = self.arena.keep(rows[1:].T)
+        self.precision = self.arena.keep((1 / noise).astype(np.float32))
+        self.first, self.second = self.arena.keep(first.astype(np.float32)), self.arena.keep(second.astype(np.float32))
+        self.support = self.arena.keep(support.astype(np.float32))
+        self.levels = self.arena.keep(levels.astype(np.float32))
+
+
+cdef inline void _jacobian_rows(
+    const int columns, const float *modes, const float *g, const float *h, alone across, alone up
+) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(columns):
+        across[k] = g[0] * modes[k] + g[1] * modes[ALL + k] + g[2] * modes[2 * ALL + k]
+        up[k] = h[0] * modes[k] + h[1] * modes[ALL + k] + h[2] * modes[2 * ALL + k]
+
+
+cdef inline void _rigid_row(const float *x, const float *g, float *row) noexcept nogil:
+    row[0], row[1], row[2] = x[1] * g[2] - x[2] * g[1], x[2] * g[0] - x[0] * g[2], x[0] * g[1] - x[1] * g[0]
+    row[3], row[4], row[5] = g[0], g[1], g[2]
+
+
+cdef inline float _row_times(const float *row, const float *x) noexcept nogil:
+    return row[0] * x[0] + row[1] * x[1] + row[2] * x[2]
+
+
+cdef void _turn(float *rotation, float x, float y, float z) noexcept nogil:
+    """rotation = rotation @ the turn whose quaternion is (1, x, y, z), normalised."""
+    cdef float s = 2 / (1 + x * x + y * y + z * z)
+    cdef float a, b, c
+    cdef Py_ssize_t i
+    for i in range(0, 9, 3):
+        a, b, c = rotation[i], rotation[i + 1], rotation[i + 2]
+        rotation[i] = a + s * (b * (x * y + z) + c * (x * z - y) - a * (y * y + z * z))
+        rotation[i + 1] = b + s * (a * (x * y - z) + c * (y * z + x) - b * (x * x + z * z))
+        rotation[i + 2] = c + s * (a * (x * z + y) + b * (y * z - x) - c * (x * x + y * y))
+
+
+cdef class Fitter:
+    """One subject's lasting shape and channel ranges, and scratch memory. For one thread at a time."""
+
+    cdef Model model
+    cdef Arena arena
+    cdef float rotation[9]
+    cdef float shift[3]
+    cdef float passing[PASSING]
+    cdef float information[LASTING * LASTING]
+    cdef float histogram[CHANNELS * LEVELS]
+    cdef float totals[CHANNELS]
+    cdef float peaks[CHANNELS]
+    cdef int lessons[VIEWS * VIEWS]
+    cdef int waited
+    cdef float *base
+    cdef float *shape
+    cdef float *rays
+    cdef float *weights
+    cdef float *residuals
+    cdef float *jacobian
+    cdef float *normal
+    cdef float *features
+
+    def __cinit__(self, Model model not None):
+        cdef Py_ssize_t i
+        self.model, self.arena = model, Arena()
+        self.base, self.shape = self.arena.floats(model.wide), self.arena.floats(model.wide)
+        self.rays, self.residuals = self.arena.floats(2 * model.count), self.arena.floats(2 * model.count)
+        self.weights, self.features = self.arena.floats(model.count), self.arena.floats(2 * model.count + 1 + model.units)
+        self.jacobian, self.normal = self.arena.floats(2 * model.count * ALL), self.arena.floats(ALL * ALL)
+        copy(self.base, model.mean, model.wide)
+        for i in range(LASTING):
+            self.information[i * LASTING + i] = 1
+
+    @property
+    def lasting_shape(self):
+        """The (N, 3) shape learnt so far."""
+        return np.array(<float[:self.model.count, :3]>self.base)
+
+    def fit(
+        self, const float[:, ::1] points not None, const float[::1] visibility not None,
+        (float, float, float, float) camera, float[::1] out not None, bint learn, bint observe,
+    ):
+        """Write one result to `out`, of `Model.size`. False, with nothing learnt, if the points admit no fit.
+
+        `camera` is (fx, fy, cx, cy). `learn` lets the frame teach the lasting shape, and `observe` the channels' ranges.
+        """
+        cdef Py_ssize_t count = self.model.count
+        cdef bint fitted
+        if points.shape[0] != count or points.shape[1] != 2 or visibility.shape[0] != count:
+            raise ValueError(f"points must have the shape ({count}, 2) and visibility ({count},)")
+        self._check(out)
+        with nogil:
+            self._weigh(&visibility[0], HIDDEN_WEIGHT)
+            fitted = self._start(&points[0, 0], camera) and self._settle()
+            if fitted and learn:
+                self._learn(&visibility[0])
+            fitted = fitted and self._step(PASSING) >= 0 and self._read(&visibility[0], &out[0])
+            if fitted and observe:
+                self._observe(&out[0])
+        return fitted
+
+    def rescale(self, float[::1] out not None):
+        """Map a result's logistic channels so that the subject's rest is 0 and their peak is 1."""
+        cdef Py_ssize_t k, level, scaled = self.model.scaled
+        cdef const float *levels = self.model.levels
+        cdef const float *counts
+        cdef float rest, wanted
+        self._check(out)
+        for k in range(scaled):
+            counts, wanted, level = &self.histogram[k * LEVELS], levels[2 * scaled + k] * self.totals[k], 0
+            while level < LEVELS - 1 and counts[level] < wanted:
+                wanted, level = wanted - counts[level], level + 1
+            rest = min((level + wanted / max(counts[level], <float>1e-6)) / LEVELS, levels[scaled + k])
+            rest += (levels[k] - rest) * PRIOR_FRAMES / (PRIOR_FRAMES + self.totals[k])
+            out[VALUES + k] = clamp((out[VALUES + k] - rest) / max(self.peaks[k] - rest, levels[3 * scaled + k]), 0, 1)
+
+    cdef int _check(self, float[::1] out) except -1:
+        if out.shape[0] != self.model.size:
+            raise ValueError(f"a result has {self.model.size} values, not {out.shape[0]}")
+        return 0
+
+    cdef Py_ssize_t _weigh(self, const float *visibility, float hidden) noexcept nogil:
+        """Set each point's weight, and count the visible ones."""
+        cdef Py_ssize_t i, seen = 0
+        for i in range(self.model.count):
+            seen += visibility[i] >= 0.5
+            self.weights[i] = self.model.precision[i] * (hidden + (1 - hidden) * clamp(4 * visibility[i] - 2, 0, 1))
+        return seen
+
+    cdef bint _start(self, const float *points, (float, float, float, float) camera) noexcept nogil:
+        """Face the camera, placed by a similarity. No pose is carried over, so an earlier frame cannot trap a fit."""
+        cdef Py_ssize_t i, count = self.model.count
+        cdef float u = 0, v = 0, x = 0, y = 0, z = 0, along = 0, around = 0, spread = 0, dx, dy, du, dv, scale
+        cdef float *r = self.rotation
+        for i in range(count):
+            self.rays[2 * i] = (points[2 * i] - camera[2]) / camera[0]
+            self.rays[2 * i + 1] = (camera[3] - points[2 * i + 1]) / camera[1]
+            u, v = u + self.rays[2 * i], v + self.rays[2 * i + 1]
+            x, y, z = x + self.base[3 * i], y + self.base[3 * i + 1], z + self.base[3 * i + 2]
+        u, v, x, y, z = u / count, v / count, x / count, y / count, z / count
+        for i in range(count):
+            dx, dy, du, dv = self.base[3 * i] - x, self.base[3 * i + 1] - y, self.rays[2 * i] - u, self.rays[2 * i + 1] - v
+            along, around, spread = along + dx * du + dy * dv, around + dx * dv - dy * du, spread + dx * dx + dy * dy
+        scale = hypotf(along, around) / spread
+        if not 1e-6 < scale < 1e3:
+            return False
+        clear(r, 9)
+        r[0] = r[4] = r[8] = 1
+        du = 1 + sqrtf(1 + u * u + v * v)
+        _turn(r, v / du, -u / du, 0)
+        if along < 0:
+            r[0], r[1], r[3], r[4], r[6], r[7] = -r[0], -r[1], -r[3], -r[4], -r[6], -r[7]
+            along, around = -along, -around
+        _turn(r, 0, 0, around / (along + scale * spread))
+        self.shift[0], self.shift[1], self.shift[2] = u / scale, v / scale, -1 / scale
+        for i in range(3):
+            self.shift[i] -= r[3 * i] * x + r[3 * i + 1] * y + r[3 * i + 2] * z
+        clear(self.passing, PASSING)
+        copy(self.shape, self.base, self.model.wide)
+        return True
+
+    cdef bint _settle(self) noexcept nogil:
+        """Fit the pose and the largest modes, until one more step will do."""
+        cdef float turned = 0
+        cdef int _
+        for _ in range(10):
+            turned = self._step(COARSE)
+            if turned < 0.06:
+                break
+        return turned >= 0
+
+    cdef inline void _linearise(self, const int columns) noexcept nogil:
+        """Weighted residuals and their Jacobian, in the model's units at the model's distance."""
+        cdef Py_ssize_t i, k
+        cdef float r[9]
+        cdef float g[3]
+        cdef float h[3]
+        cdef float near, u, v, weight, distance = fabsf(self.shift[2])
+        cdef const float *x
+        cdef float *row
+        copy(r, self.rotation, 9)
+        for i in range(self.model.count):
+            x, row, weight = self.shape + 3 * i, self.jacobian + 2 * i * columns, self.weights[i] * distance
+            near = 1 / max(-_row_times(r + 6, x) - self.shift[2], <float>0.1 * distance)
+            u, v = (_row_times(r, x) + self.shift[0]) * near, (_row_times(r + 3, x) + self.shift[1]) * near
+            self.residuals[2 * i] = weight * (self.rays[2 * i] - u)
+            self.residuals[2 * i + 1] = weight * (self.rays[2 * i + 1] - v)
+            for k in range(3):
+                g[k], h[k] = weight * near * (r[k] + u * r[6 + k]), weight * near * (r[3 + k] + v * r[6 + k])
+            _jacobian_rows(columns, self.model.by_point + 3 * i * ALL, g, h, row, row + columns)
+            _rigid_row(x, g, row)
+            _rigid_row(x, h, row + columns)
+
+    cdef float _step(self, Py_ssize_t columns) noexcept nogil:
+        """One Gauss-Newton step on the first `columns` parameters. Gives the turn in radians, or -1 on failure."""
+        cdef Py_ssize_t i, rows = 2 * self.model.count, wide = self.model.wide, moving = min(columns, PASSING)
+        cdef float step[ALL]
+        cdef float turned, share
+        cdef float *normal = self.normal
+        if columns == COARSE:
+            self._linearise(COARSE)
+        elif columns == PASSING:
+            self._linearise(PASSING)
+        else:
+            self._linearise(ALL)
+        clear(normal, columns * columns)
+        clear(step, ALL)
+        for i in range(0, columns, 16):
+            add_product(
+                LANES, columns - i, columns_of(self.jacobian + i, columns, rows),
+                self.jacobian + i, columns, normal + i * columns + i, columns,
+            )
+        add_product(1, columns, rows_of(self.residuals, rows, rows), self.jacobian, columns, step, ALL)
+        for i in range(moving):
+            normal[i * columns + i] += 1 if i >= RIGID else 1e-4
+            step[i] -= self.passing[i]
+        for i in range(columns - moving):
+            add_scaled(normal + (PASSING + i) * ALL + PASSING, 1 / LESSON_WEIGHT, &self.information[i * LASTING], LASTING)
+        if not eliminate(normal, columns, columns, columns):
+            return -1
+        solve_lower(normal, columns, columns, step)
+        solve_upper(normal, columns, columns, step)
+        if not dot(step, step, columns) < (400 if columns == ALL else 1e20):
+            return -1
+        turned = sqrtf(_row_times(step, step))
+        share = 1 / max(<float>1, 2 * turned, 3 * sqrtf(_row_times(step + 3, step + 3)) / fabsf(self.shift[2]))
+        for i in range(3):
+            self.shift[i] += share * _row_times(&self.rotation[3 * i], step + 3)
+        _turn(self.rotation, share * step[0] / 2, share * step[1] / 2, share * step[2] / 2)
+        add_scaled(&self.passing[RIGID], share, step + RIGID, moving - RIGID)
+        if columns == ALL:
+            add_product(1, wide, rows_of(step + PASSING, ALL, LASTING), self.model.by_mode + PASSING * wide, wide, self.base, wide)
+        copy(self.shape, self.base, wide)
+        add_product(1, wide, rows_of(self.passing, PASSING, PASSING), self.model.by_mode, wide, self.shape, wide)
+        return turned
+
+    cdef void _learn(self, const float *visibility) noexcept nogil:
+        """An information filter on the lasting modes, with this frame's pose and passing modes marginalised.
+
+        Each viewing direction teaches a few times only, so that a long stare cannot outweigh a brief turn.
+        """
+        cdef Py_ssize_t i, view = 0
+        cdef float *r = self.rotation
+        cdef float *root = self.normal + PASSING * ALL + PASSING
+        cdef float toward, distance = sqrtf(_row_times(self.shift, self.shift))
+        for i in range(2):
+            toward = (r[i] * self.shift[0] + r[3 + i] * self.shift[1] + r[6 + i] * self.shift[2]) / distance
+            view = view * VIEWS + <int>clamp((toward + 1) * VIEWS / 2, 0, VIEWS - 1)
+        self.waited = min(self.waited + 1, LESSON_GAP)
+        if self.lessons[view] >= LESSONS or (self.lessons[view] >= 2 and self.waited < LESSON_GAP):
+            return
+        if 3 * self._weigh(visibility, 0) >= 2 * self.model.count and self._step(ALL) >= 0:
+            self.lessons[view], self.waited = self.lessons[view] + 1, 0
+            clear(self.information, LASTING * LASTING)
+            add_product(LASTING, LASTING, columns_of(root, ALL, LASTING), root, ALL, self.information, LASTING)
+            for i in range(LASTING * LASTING):
+                self.information[i] *= LESSON_WEIGHT
+        self._weigh(visibility, HIDDEN_WEIGHT)
+
+    cdef bint _read(self, const float *visibility, float *out) noexcept nogil:
+        """Put each point on its ray at the fitted depth, so the model limits no channel, and read the channels."""
+        cdef Py_ssize_t i, k, count = self.model.count, inputs = 2 * count + 1, units = self.model.units
+        cdef const float *r = self.rotation
+        cdef const float *x
+        cdef float *free = out + POINTS
+        cdef float hidden[CHANNELS]
+        cdef float depth, du, dv, unseen, error = 0, ruler = 0
+        for k in range(3):
+            ruler += (self.base[3 * self.model.ruler_a + k] - self.base[3 * self.model.ruler_b + k]) ** 2
+        ruler = 1 / sqrtf(ruler)
+        clear(hidden, CHANNELS)
+        for i in range(count):
+            x = self.shape + 3 * i
+            depth = -_row_times(r + 6, x) - self.shift[2]
+            du = self.rays[2 * i] * depth - _row_times(r, x) - self.shift[0]
+            dv = self.rays[2 * i + 1] * depth - _row_times(r + 3, x) - self.shift[1]
+            error += du * du + dv * dv
+            for k in range(3):
+                free[3 * i + k] = x[k] + r[k] * du + r[3 + k] * dv
+            for k in range(2):
+                self.features[2 * i + k] = free[3 * i + k] * ruler
+            unseen = 1 - clamp(visibility[i], 0, 1)
+            for k in range(CHANNELS):
+                hidden[k] = max(hidden[k], unseen * self.model.support[i * CHANNELS + k])
+        self.features[inputs - 1] = 1
+        clear(self.features + inputs, units)
+        add_product(1, units, rows_of(self.features, 0, inputs), self.model.first, units, self.features + inputs, 0)
+        for k in range(inputs, inputs + units):
+            self.features[k] = max(self.features[k], <float>0)
+        clear(out + VALUES, CHANNELS)
+        add_product(1, CHANNELS, rows_of(self.features, 0, inputs + units), self.model.second, CHANNELS, out + VALUES, 0)
+        for k in range(self.model.scaled):
+            out[VALUES + k] = 1 / (1 + expf(-clamp(out[VALUES + k], -30, 30)))
+        for k in range(CHANNELS):
+            out[SEEN + k] = 1 - hidden[k]
+        copy(out, r, 9)
+        copy(out + 9, self.shift, 3)
+        out[12], out[13] = -DEGREES * asinf(clamp(r[6], -1, 1)), -DEGREES * atan2f(r[7], r[8])
+        out[14], out[15] = DEGREES * atan2f(r[3], r[0]), ruler * sqrtf(error / count)
+        return isfinite(out[15])
+
+    cdef void _observe(self, const float *out) noexcept nogil:
+        cdef Py_ssize_t k, level
+        for k in range(self.model.scaled):
+            if out[SEEN + k] >= 0.5:
+                self.histogram[k * LEVELS + <int>clamp(out[VALUES + k] * LEVELS, 0, LEVELS - 1)] += 1
+                self.totals[k] += 1
+                self.peaks[k] = max(self.peaks[k], out[VALUES + k])
+                if self.totals[k] > MEMORY:
+                    self.totals[k] /= 2
+                    for level in range(LEVELS):
+                        self.histogram[k * LEVELS + level] /= 2
