@@ -69,7 +69,7 @@ class Landmarker:
         self._face, eye, mouth = (_Look(model, name) for name in ("face", "eye", "mouth"))
         self._parts = [(eye, views.EYE.points, False), (eye, MIRROR[views.EYE.points], True)]
         self._parts.append((mouth, views.MOUTH.points, False))
-        mean = to_complex(model.mean)
+        self.mean, mean = model.mean, to_complex(model.mean)
         self._placer = np.stack([mean.conj() / np.vdot(mean, mean), np.full(len(mean), 1 / len(mean))])
         self._centres = np.array([np.isin(range(len(mean)), points) / len(points) for _, points, _ in self._parts], complex)
 
@@ -77,14 +77,18 @@ class Landmarker:
         """The similarity that carries the mean face onto (68, 2) points."""
         return Similarity(*(self._placer @ to_complex(points)).tolist())
 
+    @staticmethod
+    def grid(place: Similarity) -> Similarity:
+        """From the cells of an occlusion map to the frame, for a face at `place`."""
+        cell = place.turn * views.FACE.side / COVER_CELLS
+        return Similarity(cell, place.shift - cell * (COVER_CELLS - 1) * (0.5 + 0.5j))
+
     def glance(self, patch: Patch, place: Similarity) -> Sighting:
         """Run the whole-face network on the face near `place`."""
         points = self._face(patch, *place)
         halves = self._face.runner.outputs[-3].reshape(COVER_CELLS // 2, COVER_CELLS // 2, 2, 2)
         logits = halves.transpose(0, 2, 1, 3).reshape(COVER_CELLS, COVER_CELLS)
-        cell = place.turn * views.FACE.side / COVER_CELLS
-        corner = place.shift - cell * (COVER_CELLS - 1) * (0.5 + 0.5j)
-        cover = Cover((np.tanh(logits * 0.5) * 127.5 + 127.5).astype(np.uint8), Similarity(cell, corner).matrix())
+        cover = Cover((np.tanh(logits * 0.5) * 127.5 + 127.5).astype(np.uint8), self.grid(place).matrix())
         spread = np.exp(self._face.spreads) * (views.SPREAD_UNIT * abs(place.turn))
         return Sighting(to_points(points), 0.5 + 0.5 * math.tanh(0.5 * self._face.head[-1]), None, spread, cover)
 

@@ -79,18 +79,24 @@ class Sampler:
         sprite = self.sprites[self.rng.integers(len(self.sprites))]
         augment.paste(batch.crops[row], batch.hidden[row], sprite, place, unit, skin, self.rng)
 
-    def _draw_faceless(self, batch: Batch, row: int, unit: float) -> None:
-        """Scenery, or what lies under a face (neck, clothes), now and then with a hand."""
+    def _draw_faceless(self, batch: Batch, row: int, unit: float, margin: float) -> None:
+        """Scenery, or a near miss (a chin, a neck, an ear, a lone eye), now and then with a hand.
+
+        A face of about the size `unit` is at least `margin` face units from the crop's centre.
+        """
         rng, crop = self.rng, batch.crops[row]
         size = len(crop)
-        if rng.random() < 0.75:
+        if rng.random() < 0.55:
             image = self.backgrounds[rng.integers(len(self.backgrounds))]
             turn = cmath.rect(np.exp(rng.uniform(-1.2, 1.1)), rng.normal(0, 0.6))
             centre = complex(*rng.uniform(0.2, 0.8, 2) * image.shape[::-1])
         else:
             face = rng.integers(len(self.images))
-            image, turn = self.images[face], self.turns[face] * rng.uniform(0.7, 2) / size
-            centre = self.points[face][8] + turn * size * complex(rng.normal(0, 0.5), rng.uniform(0.2, 0.6))
+            image, zoom = self.images[face], np.exp(rng.uniform(-1.1, 0.2))
+            turn = self.turns[face] * cmath.rect(zoom / unit, rng.normal(0, 0.6))
+            least = 0 if zoom < 0.45 else margin * zoom
+            away = cmath.rect(rng.uniform(least, least + 0.6), rng.normal(np.pi / 2, 1.2))
+            centre = self.points[face].mean() + self.turns[face] * away
         augment.resample(image, turn, centre - turn * size * (0.5 + 0.5j), np.zeros((size, size), complex), crop)
         if rng.random() < 0.3:
             self._paste(batch, row, size * (0.5 + 0.5j), unit, rng.uniform(60, 200))
@@ -101,8 +107,8 @@ class Sampler:
         rng, whole = self.rng, view is views.FACE
         batch, unit = self._blank(count, view.pixels, len(view.points)), view.pixels / view.side
         for row in range(count):
-            if whole and rng.random() < 0.08:
-                self._draw_faceless(batch, row, unit)
+            if whole and rng.random() < 0.11:
+                self._draw_faceless(batch, row, unit, 0.7)
             else:
                 slack = (2.8 if rng.random() < 0.25 else 1.0) if whole else 0.6
                 scale, roll, x, y = slack * rng.normal(0, (0.055, 0.075, 0.05, 0.05))
@@ -118,7 +124,7 @@ class Sampler:
         for row in range(count):
             unit = views.DETECTOR_UNIT * 2 ** rng.uniform(-0.65, 0.65)
             if rng.random() < 0.4:
-                self._draw_faceless(batch, row, unit)
+                self._draw_faceless(batch, row, unit, 0.6 * size / unit)
             else:
                 roll = rng.normal(0, 0.2) if rng.random() < 0.6 else rng.uniform(-1, 1)
                 centre = complex(*rng.uniform(0.2 * size, 0.8 * size, 2))

@@ -1,0 +1,11 @@
+"""Fit an appearance model to an image by weighted inverse composition."""
+
+include "dense.pxi"
+include "sampling.pxi"
+include "fitting/shape.pxi"
+include "fitting/mesh.pxi"
+include "fitting/texture.pxi"
+include "fitting/confidence.pxi"
+include "fitting/system.pxi"
+include "fitting/solver.pxi"
+include "fitting/keyframes.pxi"
