@@ -5,10 +5,12 @@ import operator
 import os
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from facecore.analysis import BLENDSHAPES, MEASURES, Camera
+from facecore.export.formats import WRITERS, choose_format, outputs_of
 from facecore.export.results import LOST, STATES, Results, Trace
 from facecore.geometry.cover import COVER_CELLS, Cover
 from facecore.geometry.scheme import POINT_COUNT
@@ -30,7 +32,24 @@ _ROWS: dict[str, tuple[type, tuple[int, ...]]] = {
     "cover_grids": (np.uint8, (COVER_CELLS, COVER_CELLS)),
     "cover_maps": (np.float32, (2, 3)),
 }
-_KEPT_EXPANSIONS = 16  # by a recording, so that `track.points[i]` in a loop is cheap and memory stays bounded
+_KEPT_EXPANSIONS = 32  # by a recording, so that `track.points[i]` in a loop is cheap and memory stays bounded
+
+
+class TrackPose(NamedTuple):
+    """A face's `Pose` in each of T frames."""
+
+    rotation: np.ndarray  # (T, 3, 3)
+    yaw: np.ndarray  # (T,) degrees
+    pitch: np.ndarray
+    roll: np.ndarray
+    translation: np.ndarray  # (T, 3) centimetres
+
+
+class TrackMeasure(NamedTuple):
+    """A face's `Measure` in each of T frames."""
+
+    value: np.ndarray  # (T,) eye spans; inferred where the visibility is under 0.5
+    visibility: np.ndarray
 
 
 class Track:
@@ -57,7 +76,7 @@ class Track:
         if full is None:
             full = np.array(STATES)[self._spread(rows, absent)] if name == "states" else self._spread(rows, absent)
             full.flags.writeable = False
-            if len(self._expansions) >= _KEPT_EXPANSIONS and not np.may_share_memory(full, rows):
+            if len(self._expansions) >= _KEPT_EXPANSIONS:
                 self._expansions.clear()
             self._expansions[self.trace, name] = full
         return full
@@ -90,6 +109,30 @@ class Track:
     def states(self) -> np.ndarray:
         """(T,) of "tracked", "occluded", "coasting" and "lost"."""
         return self._expanded("states", self.trace.states, LOST)
+
+    def _analysed(self, name: str) -> np.ndarray:
+        rows = getattr(self.trace.analysis, name)
+        return self._expanded(name, rows, 0 if name.endswith("visibility") else math.nan)
+
+    @property
+    def pose(self) -> TrackPose:
+        """NaN where the face is absent. Pose, measures and blendshapes are computed when one is first asked for."""
+        yaw, pitch, roll = self._analysed("angles").T
+        return TrackPose(self._analysed("rotation"), yaw, pitch, roll, self._analysed("translation"))
+
+    @property
+    def measures(self) -> dict[str, TrackMeasure]:
+        pairs = map(TrackMeasure, self._analysed("measures").T, self._analysed("measure_visibility").T)
+        return dict(zip(MEASURES, pairs, strict=True))
+
+    @property
+    def blendshapes(self) -> dict[str, np.ndarray]:
+        """(T,) in 0..1 under each supported ARKit name."""
+        return dict(zip(BLENDSHAPES, self._analysed("blendshapes").T, strict=True))
+
+    @property
+    def blendshape_visibility(self) -> dict[str, np.ndarray]:
+        return dict(zip(BLENDSHAPES, self._analysed("blendshape_visibility").T, strict=True))
 
     def occlusion_mask(self, frame_index: int) -> np.ndarray:
         """The hidden pixels of the face in one frame, as (height, width) bools."""
@@ -133,8 +176,12 @@ class Recording:
 
     def save(self, path: FilePath, format: str | None = None) -> None:
         """Write the format that is named, or else the one that the suffix implies. Only "npz" can be loaded again."""
-        refuse_overwriting([path], [self.source] if self.source else [])
-        self._save_archive(path)
+        format = choose_format(path, format)
+        refuse_overwriting(outputs_of(path, format), [self.source] if self.source else [])
+        if format == "npz":
+            self._save_archive(path)
+        else:
+            WRITERS[format](path, self.results)
 
     def _save_archive(self, path: FilePath) -> None:
         traces = self.results.traces
@@ -148,6 +195,8 @@ class Recording:
             "counts": np.array([len(trace.frames) for trace in traces], np.int32),
             "cover_counts": np.array([len(trace.cover_frames) for trace in traces], np.int32),
         }
+        if traces and traces[0].camera is not None:
+            arrays["camera"] = np.array(traces[0].camera, np.float64)
         for name, (dtype, shape) in _ROWS.items():
             arrays[name] = np.concatenate([np.empty((0, *shape), dtype), *(getattr(trace, name) for trace in traces)])
         save_archive(path, KIND, VERSION, arrays)
@@ -168,6 +217,8 @@ class Recording:
 def _stored_traces(archive: Archive, length: int, size: tuple[int, int]) -> list[Trace]:
     ids = archive.array("ids", np.int64, (None,))
     archive.require(len(np.unique(ids)) == len(ids), "two tracks have the same id")
+    camera = Camera(*archive.array("camera", np.float64, (4,)).tolist()) if "camera" in archive else None
+    archive.require(not camera or (min(camera[:2]) > 0 and max(map(abs, camera)) < 1e9), "its camera is out of range")
     parts = {}
     for name, (dtype, shape) in _ROWS.items():
         counts = archive.indices("cover_counts" if name.startswith("cover") else "counts", ids.shape, length + 1)
@@ -182,7 +233,10 @@ def _stored_traces(archive: Archive, length: int, size: tuple[int, int]) -> list
             not rows.size or low <= float(rows.min()) <= float(rows.max()) <= high, f"{name!r} is out of range"
         )
         parts[name] = np.split(rows, counts.cumsum(dtype=np.int64)[:-1])
-    traces = [Trace(id, size, **{name: parts[name][at] for name in _ROWS}) for at, id in enumerate(ids.tolist())]
+    traces = [
+        Trace(id, size, **{name: parts[name][at] for name in _ROWS}, camera=camera)
+        for at, id in enumerate(ids.tolist())
+    ]
     for trace in traces:
         rising = all((frames[1:] > frames[:-1]).all() for frames in (trace.frames, trace.cover_frames))
         archive.require(rising and len(trace.frames) > 0, f"track {trace.id} has no frames, or has them out of order")
@@ -210,7 +264,8 @@ class Seen(Protocol):
 class RecordingBuilder:
     """Gathers a recording: `add` each frame in turn, faceless ones too, then `finish`."""
 
-    def __init__(self, size: tuple[int, int], fps: float, source: FilePath = "") -> None:
+    def __init__(self, size: tuple[int, int], fps: float, source: FilePath = "", camera: Camera | None = None) -> None:
+        self.camera = camera
         self.size, self.fps, self.source = (int(size[0]), int(size[1])), float(fps), os.fspath(source)
         self._timestamps: list[float] = []
         self._rows: dict[int, dict[str, bytearray]] = defaultdict(lambda: {name: bytearray() for name in _ROWS})
@@ -262,7 +317,7 @@ class RecordingBuilder:
             for name in ("confidence", "visibility"):
                 np.fmin(np.fmax(arrays[name], 0, out=arrays[name]), 1, out=arrays[name])
             if whole:
-                traces.append(Trace(id, self.size, **arrays))
+                traces.append(Trace(id, self.size, **arrays, camera=self.camera))
         self._timestamps.clear()
         self._rows.clear()
         return Recording(timestamps, traces, self.size, self.fps, self.source, problem)

@@ -1,10 +1,12 @@
 """What every export is written from: the results of one clip as plain arrays."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from facecore.analysis import Camera, TrackAnalysis, analyse_track
 from facecore.geometry.cover import Cover
 
 STATES = ("tracked", "occluded", "coasting", "lost")
@@ -25,6 +27,12 @@ class Trace:
     cover_frames: np.ndarray  # (K,) int32, rising
     cover_grids: np.ndarray  # (K, COVER_CELLS, COVER_CELLS) uint8
     cover_maps: np.ndarray  # (K, 2, 3) float32
+    camera: Camera | None = None
+
+    @cached_property
+    def analysis(self) -> TrackAnalysis:
+        """Pose, measures and blendshapes for the N rows."""
+        return analyse_track(self.points, self.visibility, self.size, self.camera)
 
     def row(self, frame: int) -> int | None:
         return _place(self.frames, frame)
@@ -40,6 +48,28 @@ class Results(NamedTuple):
     size: tuple[int, int]
     fps: float
     source: str  # the video's path, or ""
+
+    def lanes(self) -> list[list[Trace]]:
+        """The traces in as few groups as hold them one after another in time, for formats with no face ids.
+
+        The longest trace is in the first group. A face that is found again under a new id stays in one group.
+        """
+        lanes: list[list[Trace]] = []
+        busy: list[np.ndarray] = []
+        for trace in sorted(self.traces, key=lambda trace: -len(trace.frames)):
+            span = slice(trace.frames[0], trace.frames[-1] + 1)
+            lane = next((lane for lane, taken in enumerate(busy) if not taken[span].any()), len(lanes))
+            if lane == len(lanes):
+                lanes.append([])
+                busy.append(np.zeros(len(self.timestamps), bool))
+            lanes[lane].append(trace)
+            busy[lane][span] = True
+        return lanes
+
+    @property
+    def edges(self) -> np.ndarray:
+        """(T + 1,) seconds: frame t is shown from `edges[t]` to `edges[t + 1]`."""
+        return np.append(self.timestamps, self.timestamps[-1] + 1 / self.fps if len(self.timestamps) else 0)
 
 
 def _place(rising: np.ndarray, value: int) -> int | None:

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from references.recordings import SIZE, drawn_face, face, recording
 
+from facecore.analysis import Camera
 from facecore.clips.recording import Recording, RecordingBuilder
 
 VERSION_1 = Path(__file__).with_name("recording_v1.npz")
@@ -102,3 +103,15 @@ def test_saving_never_overwrites_the_video(tmp_path):
     with pytest.raises(ValueError, match="overwrite"):
         recording(video).save(video, "npz")
     assert video.read_text() == "video"
+
+
+def test_pose_and_measures_span_the_clip_and_use_the_stored_camera(tmp_path):
+    track = recording().tracks[0]
+    assert np.isnan(track.pose.yaw).tolist() == (track.states == "lost").tolist()
+    assert np.flatnonzero(track.measures["mouth_width"].visibility > 0.5).tolist() == [1, 2, 5, 8, 9]
+    assert track.blendshapes["jawOpen"].shape == track.blendshape_visibility["jawOpen"].shape == (10,)
+    builder = RecordingBuilder(SIZE, 25, camera=Camera(3200, 3200, 160, 120))
+    builder.add(0, [face()])
+    builder.finish().save(tmp_path / "far.npz")
+    far = Recording.load(tmp_path / "far.npz").tracks[0].pose.translation[0, 2]
+    assert far / track.pose.translation[1, 2] == pytest.approx(10, rel=0.2)

@@ -1,0 +1,15 @@
+"""The optional libraries that some exports need."""
+
+import importlib
+from types import ModuleType
+
+# For each pip extra, the module that it brings.
+_MODULES = {"pose": "pose_format", "elan": "pympi", "plot": "matplotlib.figure"}
+
+
+def require(extra: str) -> ModuleType:
+    """Import the library of a pip extra, or say how to get it."""
+    try:
+        return importlib.import_module(_MODULES[extra])
+    except ImportError as error:
+        raise ImportError(f"this export needs an extra: pip install 'facecore[{extra}]' ({error})") from error
