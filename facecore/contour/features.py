@@ -18,6 +18,12 @@ class Feature(NamedTuple):
     anchors: np.ndarray  # (N, 68)
     at: np.ndarray  # (N,)
 
+    @property
+    def landmarks(self) -> tuple[np.ndarray, np.ndarray]:
+        """The points that lie on the contour, and their parameters."""
+        alone = np.count_nonzero(self.anchors, axis=1) == 1
+        return self.anchors[alone].argmax(1), self.at[alone]
+
 
 def _through(name: str, basis: Basis, anchors: np.ndarray) -> Feature:
     return Feature(name, basis, anchors, basis.spread(len(anchors)))

@@ -1,0 +1,1 @@
+"""Statistics: principal components, Gaussian mixtures, autoregression and the Kalman filter."""
