@@ -12,10 +12,12 @@ cdef enum:
     RIGID = 6
     COARSE = 16
     PASSING = 32
-    LASTING = 32
-    ALL = 64
+    LASTING = 48
+    ALL = 80
+    JOINT = 112  # the previous lesson's passing modes, then all of this frame's parameters
     CHANNELS = 64
     LEVELS = 64  # of each channel's histogram
+    NEVER = 1000000  # frames
     VIEWS = 15  # bins along each axis of the viewing direction
     # A result: rotation, translation, three angles, error; channels; their visibility; points.
     VALUES = 16
@@ -24,9 +26,13 @@ cdef enum:
 
 cdef float DEGREES = 57.29578
 cdef float HIDDEN_WEIGHT = 0.3  # inferred points steady a fit, but never teach
-cdef float LESSON_WEIGHT = 0.5  # errors last for several frames, so a frame is less than a fresh observation
-cdef int LESSONS = 12  # for each bin of viewing direction
-cdef int LESSON_GAP = 4  # frames between lessons from a view already seen
+cdef float LESSON_WEIGHT = 0.7  # errors last for several frames, so a frame is less than a fresh observation
+cdef int LESSONS = 60  # for each bin of viewing direction
+cdef int LESSON_GAP = 15  # frames between lessons while the view does not change
+cdef float LESSON_TURN = 0.04  # radians of change in the view that earn a lesson at once
+cdef float CREEP = 0.001  # the variance that a resting passing mode gains in a frame
+cdef float LEAP = 2  # and that a moving one gains, as a multiple of its squared change
+cdef float WILDEST = 150  # a lesson that moves the lasting modes further, in squared deviations, is refused
 cdef float PRIOR_FRAMES = 8  # what the population's resting level is worth
 cdef float MEMORY = 20000  # frames in a histogram before it is halved
 
@@ -34,7 +40,7 @@ cdef float MEMORY = 20000  # frames in a histogram before it is halved
 cdef class Model:
     """Frozen, so threads may share it.
 
-    `mean` is (N, 3), `modes` (58, N, 3) in standard deviations, the 26 passing ones first, and `noise` (N,).
+    `mean` is (N, 3), `modes` (74, N, 3) in standard deviations, the 26 passing ones first, and `noise` (N,).
     Channels come from the points' (x, y) in the model's frame, in units of the distance between the two `ruler`
     points: `first` (2N + 1, H) gives rectified units, and `second` (2N + 1 + H, 64) reads those, a one and units.
     `support` (N, 64) marks the points that each channel needs. The first L channels pass through a logistic and are
@@ -114,7 +120,9 @@ cdef class Fitter:
     cdef float rotation[9]
     cdef float shift[3]
     cdef float passing[PASSING]
-    cdef float information[LASTING * LASTING]
+    cdef float taught[PASSING]  # at the previous lesson: the passing modes,
+    cdef float view[2]  # the viewing direction,
+    cdef float information[ALL * ALL]  # and what was known of the passing and lasting modes
     cdef float histogram[CHANNELS * LEVELS]
     cdef float totals[CHANNELS]
     cdef float peaks[CHANNELS]
@@ -135,10 +143,11 @@ cdef class Fitter:
         self.base, self.shape = self.arena.floats(model.wide), self.arena.floats(model.wide)
         self.rays, self.residuals = self.arena.floats(2 * model.count), self.arena.floats(2 * model.count)
         self.weights, self.features = self.arena.floats(model.count), self.arena.floats(2 * model.count + 1 + model.units)
-        self.jacobian, self.normal = self.arena.floats(2 * model.count * ALL), self.arena.floats(ALL * ALL)
+        self.jacobian, self.normal = self.arena.floats(2 * model.count * ALL), self.arena.floats(JOINT * JOINT)
         copy(self.base, model.mean, model.wide)
-        for i in range(LASTING):
-            self.information[i * LASTING + i] = 1
+        for i in range(ALL):
+            self.information[i * ALL + i] = 1
+        self.waited = NEVER
 
     @property
     def lasting_shape(self):
@@ -159,11 +168,12 @@ cdef class Fitter:
             raise ValueError(f"points must have the shape ({count}, 2) and visibility ({count},)")
         self._check(out)
         with nogil:
-            self._weigh(&visibility[0], HIDDEN_WEIGHT)
+            self._weigh(&visibility[0], 1, HIDDEN_WEIGHT)
             fitted = self._start(&points[0, 0], camera) and self._settle()
-            if fitted and learn:
-                self._learn(&visibility[0])
-            fitted = fitted and self._step(PASSING) >= 0 and self._read(&visibility[0], &out[0])
+            fitted = fitted and self._step(PASSING) >= 0
+            if fitted and learn and self._learn(&visibility[0]):
+                fitted = self._step(PASSING) >= 0
+            fitted = fitted and self._read(&visibility[0], &out[0])
             if fitted and observe:
                 self._observe(&out[0])
         return fitted
@@ -188,12 +198,12 @@ cdef class Fitter:
             raise ValueError(f"a result has {self.model.size} values, not {out.shape[0]}")
         return 0
 
-    cdef Py_ssize_t _weigh(self, const float *visibility, float hidden) noexcept nogil:
+    cdef Py_ssize_t _weigh(self, const float *visibility, float shown, float hidden) noexcept nogil:
         """Set each point's weight, and count the visible ones."""
         cdef Py_ssize_t i, seen = 0
         for i in range(self.model.count):
             seen += visibility[i] >= 0.5
-            self.weights[i] = self.model.precision[i] * (hidden + (1 - hidden) * clamp(4 * visibility[i] - 2, 0, 1))
+            self.weights[i] = self.model.precision[i] * (hidden + (shown - hidden) * clamp(4 * visibility[i] - 2, 0, 1))
         return seen
 
     cdef bint _start(self, const float *points, (float, float, float, float) camera) noexcept nogil:
@@ -260,71 +270,122 @@ cdef class Fitter:
             _rigid_row(x, g, row)
             _rigid_row(x, h, row + columns)
 
-    cdef float _step(self, Py_ssize_t columns) noexcept nogil:
-        """One Gauss-Newton step on the first `columns` parameters. Gives the turn in radians, or -1 on failure."""
-        cdef Py_ssize_t i, rows = 2 * self.model.count, wide = self.model.wide, moving = min(columns, PASSING)
-        cdef float step[ALL]
-        cdef float turned, share
-        cdef float *normal = self.normal
+    cdef void _accumulate(self, Py_ssize_t columns, float *normal, Py_ssize_t row, float *gradient) noexcept nogil:
+        """Add the points' part of the normal equations for the first `columns` parameters: the upper blocks only."""
+        cdef Py_ssize_t i, rows = 2 * self.model.count
         if columns == COARSE:
             self._linearise(COARSE)
         elif columns == PASSING:
             self._linearise(PASSING)
         else:
             self._linearise(ALL)
-        clear(normal, columns * columns)
-        clear(step, ALL)
         for i in range(0, columns, 16):
             add_product(
-                LANES, columns - i, columns_of(self.jacobian + i, columns, rows),
-                self.jacobian + i, columns, normal + i * columns + i, columns,
+                16, columns - i, columns_of(self.jacobian + i, columns, rows), self.jacobian + i, columns,
+                normal + i * row + i, row,
             )
-        add_product(1, columns, rows_of(self.residuals, rows, rows), self.jacobian, columns, step, ALL)
-        for i in range(moving):
-            normal[i * columns + i] += 1 if i >= RIGID else 1e-4
-            step[i] -= self.passing[i]
-        for i in range(columns - moving):
-            add_scaled(normal + (PASSING + i) * ALL + PASSING, 1 / LESSON_WEIGHT, &self.information[i * LASTING], LASTING)
-        if not eliminate(normal, columns, columns, columns):
-            return -1
-        solve_lower(normal, columns, columns, step)
-        solve_upper(normal, columns, columns, step)
-        if not dot(step, step, columns) < (400 if columns == ALL else 1e20):
-            return -1
-        turned = sqrtf(_row_times(step, step))
-        share = 1 / max(<float>1, 2 * turned, 3 * sqrtf(_row_times(step + 3, step + 3)) / fabsf(self.shift[2]))
+        add_product(1, columns, rows_of(self.residuals, 0, rows), self.jacobian, columns, gradient, 0)
+        for i in range(RIGID):
+            normal[i * row + i] += 1e-4
+
+    cdef bint _solve(self, Py_ssize_t size, float *step) noexcept nogil:
+        if not eliminate(self.normal, size, size, size):
+            return False
+        solve_lower(self.normal, size, size, step)
+        solve_upper(self.normal, size, size, step)
+        return dot(step, step, size) < 1e20
+
+    cdef float _move(self, const float *step) noexcept nogil:
+        """Apply a step of the pose and passing modes, shortened if it is wild. Gives its turn in radians."""
+        cdef Py_ssize_t i, wide = self.model.wide
+        cdef float turned = sqrtf(_row_times(step, step)), shifted = sqrtf(_row_times(step + 3, step + 3))
+        cdef float share = 1 / max(<float>1, 2 * turned, 3 * shifted / fabsf(self.shift[2]))
         for i in range(3):
             self.shift[i] += share * _row_times(&self.rotation[3 * i], step + 3)
         _turn(self.rotation, share * step[0] / 2, share * step[1] / 2, share * step[2] / 2)
-        add_scaled(&self.passing[RIGID], share, step + RIGID, moving - RIGID)
-        if columns == ALL:
-            add_product(1, wide, rows_of(step + PASSING, ALL, LASTING), self.model.by_mode + PASSING * wide, wide, self.base, wide)
+        add_scaled(&self.passing[RIGID], share, step + RIGID, PASSING - RIGID)
         copy(self.shape, self.base, wide)
-        add_product(1, wide, rows_of(self.passing, PASSING, PASSING), self.model.by_mode, wide, self.shape, wide)
+        add_product(1, wide, rows_of(self.passing, 0, PASSING), self.model.by_mode, wide, self.shape, 0)
         return turned
 
-    cdef void _learn(self, const float *visibility) noexcept nogil:
-        """An information filter on the lasting modes, with this frame's pose and passing modes marginalised.
+    cdef float _step(self, Py_ssize_t columns) noexcept nogil:
+        """One Gauss-Newton step on the first `columns` parameters. Gives the turn in radians, or -1 on failure."""
+        cdef Py_ssize_t i
+        cdef float step[PASSING]
+        clear(self.normal, columns * columns)
+        clear(step, PASSING)
+        self._accumulate(columns, self.normal, columns, step)
+        for i in range(RIGID, columns):
+            self.normal[i * columns + i] += 1
+            step[i] -= self.passing[i]
+        return self._move(step) if self._solve(columns, step) else -1
 
-        Each viewing direction teaches a few times only, so that a long stare cannot outweigh a brief turn.
+    cdef bint _learn(self, const float *visibility) noexcept nogil:
+        """Take a lesson from this frame if one is due, and say whether it did.
+
+        Each viewing direction teaches only so often, so that a long stare cannot outweigh a brief turn.
         """
-        cdef Py_ssize_t i, view = 0
+        cdef Py_ssize_t i, cell = 0
         cdef float *r = self.rotation
-        cdef float *root = self.normal + PASSING * ALL + PASSING
-        cdef float toward, distance = sqrtf(_row_times(self.shift, self.shift))
+        cdef float view[2]
+        cdef float distance = sqrtf(_row_times(self.shift, self.shift))
+        cdef bint learnt
         for i in range(2):
-            toward = (r[i] * self.shift[0] + r[3 + i] * self.shift[1] + r[6 + i] * self.shift[2]) / distance
-            view = view * VIEWS + <int>clamp((toward + 1) * VIEWS / 2, 0, VIEWS - 1)
-        self.waited = min(self.waited + 1, LESSON_GAP)
-        if self.lessons[view] >= LESSONS or (self.lessons[view] >= 2 and self.waited < LESSON_GAP):
-            return
-        if 3 * self._weigh(visibility, 0) >= 2 * self.model.count and self._step(ALL) >= 0:
-            self.lessons[view], self.waited = self.lessons[view] + 1, 0
-            clear(self.information, LASTING * LASTING)
-            add_product(LASTING, LASTING, columns_of(root, ALL, LASTING), root, ALL, self.information, LASTING)
-            for i in range(LASTING * LASTING):
-                self.information[i] *= LESSON_WEIGHT
-        self._weigh(visibility, HIDDEN_WEIGHT)
+            view[i] = (r[i] * self.shift[0] + r[3 + i] * self.shift[1] + r[6 + i] * self.shift[2]) / distance
+            cell = cell * VIEWS + <int>clamp((view[i] + 1) * VIEWS / 2, 0, VIEWS - 1)
+        self.waited = min(self.waited + 1, NEVER)
+        if self.waited < LESSON_GAP and hypotf(view[0] - self.view[0], view[1] - self.view[1]) < LESSON_TURN:
+            return False
+        if self.lessons[cell] >= LESSONS:
+            return False
+        learnt = 3 * self._weigh(visibility, LESSON_WEIGHT, 0) >= 2 * self.model.count and self._lesson()
+        if learnt:
+            self.lessons[cell], self.waited = self.lessons[cell] + 1, 0
+            copy(self.view, view, 2)
+        self._weigh(visibility, 1, HIDDEN_WEIGHT)
+        return learnt
+
+    cdef bint _lesson(self) noexcept nogil:
+        """One step of an information filter on the passing and lasting modes, with the pose marginalised.
+
+        A passing mode mostly holds its value from one lesson to the next, and sometimes leaps. So a small change
+        that comes with a turn is put down to depth, and a large one is not.
+        """
+        cdef Py_ssize_t i, j, wide = self.model.wide
+        cdef float step[JOINT]
+        cdef float *lasting = step + 2 * PASSING
+        cdef float fresh, kept, surprise
+        cdef float *normal = self.normal
+        cdef float *now = normal + PASSING * JOINT + PASSING
+        clear(normal, JOINT * JOINT)
+        clear(step, JOINT)
+        for i in range(PASSING):
+            copy(normal + i * JOINT, &self.information[i * ALL], PASSING)
+        for i in range(ALL):
+            j = i if i < PASSING else PASSING + i
+            copy(normal + j * JOINT + 2 * PASSING, &self.information[i * ALL + PASSING], LASTING)
+        self._accumulate(ALL, now, JOINT, step + PASSING)
+        for i in range(RIGID, PASSING):
+            j = PASSING + i
+            fresh = min(CREEP * self.waited + LEAP * (self.passing[i] - self.taught[i]) ** 2, <float>1)
+            kept = sqrtf(1 - fresh)
+            surprise = (self.passing[i] - kept * self.taught[i]) / fresh
+            normal[i * JOINT + i] += kept * kept / fresh
+            normal[i * JOINT + j] -= kept / fresh
+            normal[j * JOINT + j] += 1 / fresh
+            step[i] += kept * surprise
+            step[j] -= surprise
+        if not (self._solve(JOINT, step) and dot(lasting, lasting, LASTING) < WILDEST):
+            return False
+        add_product(1, wide, rows_of(lasting, 0, LASTING), self.model.by_mode + PASSING * wide, wide, self.base, 0)
+        self._move(step + PASSING)
+        copy(self.taught, self.passing, PASSING)
+        clear(self.information, ALL * ALL)
+        now += RIGID * JOINT
+        add_product(ALL, ALL, columns_of(now, JOINT, ALL - RIGID), now, JOINT, self.information, ALL)
+        for i in range(RIGID):
+            self.information[i * ALL + i] = 1
+        return True
 
     cdef bint _read(self, const float *visibility, float *out) noexcept nogil:
         """Put each point on its ray at the fitted depth, so the model limits no channel, and read the channels."""

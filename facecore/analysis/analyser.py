@@ -10,8 +10,6 @@ from facecore.analysis.results import Analysis, TrackAnalysis
 from facecore.geometry.scheme import POINT_COUNT
 from facecore_ext import pose
 
-_MOST_LESSONS = 2000  # frames of a clip that are offered for learning the head's shape
-
 
 def _checked(camera: Camera) -> tuple[float, float, float, float]:
     fx, fy, cx, cy = camera
@@ -59,7 +57,7 @@ def analyse_track(
     model = shipped_model()
     fitter, rows = pose.Fitter(model), np.full((len(points), model.size), np.nan, np.float32)
     present = np.flatnonzero(np.isfinite(points).all((1, 2)))
-    for t in np.random.default_rng(0).permutation(present)[:_MOST_LESSONS].tolist():
+    for t in present.tolist():
         fitter.fit(points[t], visibility[t], lens, rows[t], True, False)
     fitted = [t for t in present.tolist() if fitter.fit(points[t], visibility[t], lens, rows[t], False, True)]
     for t in fitted:

@@ -1,5 +1,7 @@
 """What is read from a face: each measure's formula, and the points that each blendshape needs."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 
 from facecore.geometry.scheme import MIRROR, POINT_COUNT
@@ -50,24 +52,27 @@ def _sided(*names: str) -> list[str]:
     return [name + side for name in names for side in ("Left", "Right")]
 
 
-# Blendshapes, grouped by the points that they are read from. No other point can move them.
-BLENDSHAPE_GROUPS = (
-    (["browDownLeft", "browOuterUpLeft"], [*range(22, 27), 42, 45]),
-    (["browDownRight", "browOuterUpRight"], [*range(17, 22), 36, 39]),
-    (["browInnerUp"], [*range(17, 28), 36, 39, 42, 45]),
-    (["eyeBlinkLeft", "eyeSquintLeft", "eyeWideLeft"], [*range(42, 48)]),
-    (["eyeBlinkRight", "eyeSquintRight", "eyeWideRight"], [*range(36, 42)]),
-    (
-        [
-            *("jawOpen", "mouthFunnel", "mouthPucker", "mouthLeft", "mouthRight"),
-            *("mouthRollLower", "mouthRollUpper", "mouthShrugLower"),
-            *_sided("mouthSmile", "mouthFrown", "mouthLowerDown", "mouthUpperUp", "mouthPress", "mouthStretch"),
-        ],
-        [7, 8, 9, 31, 33, 35, *range(48, 68)],
-    ),
+_LIPS = [*range(48, 68)]
+_LIP_SHAPES = [
+    *("jawOpen", "mouthFunnel", "mouthPucker", "mouthLeft", "mouthRight"),
+    *("mouthRollLower", "mouthRollUpper", "mouthShrugLower"),
+    *_sided("mouthSmile", "mouthFrown", "mouthLowerDown", "mouthUpperUp", "mouthPress", "mouthStretch"),
+]
+_BROW_SHAPES = {
+    **dict.fromkeys(["browDownLeft", "browOuterUpLeft"], (*range(22, 27), 42, 45)),
+    **dict.fromkeys(["browDownRight", "browOuterUpRight"], (*range(17, 22), 36, 39)),
+    "browInnerUp": (20, 21, 22, 23, 39, 42),
+}
+
+# Groups of blendshapes: the points that the group is read from, and those that each channel cannot do without.
+BLENDSHAPE_GROUPS: tuple[tuple[Sequence[int], Mapping[str, Sequence[int]]], ...] = (
+    (range(17, 48), _BROW_SHAPES),
+    (range(42, 48), dict.fromkeys(["eyeBlinkLeft", "eyeSquintLeft", "eyeWideLeft"], range(42, 48))),
+    (range(36, 42), dict.fromkeys(["eyeBlinkRight", "eyeSquintRight", "eyeWideRight"], range(36, 42))),
+    ([7, 8, 9, 31, 33, 35, *_LIPS], dict.fromkeys(_LIP_SHAPES, _LIPS)),
 )
 
-BLENDSHAPES = tuple(name for names, _ in BLENDSHAPE_GROUPS for name in names)
+BLENDSHAPES = tuple(name for _, names in BLENDSHAPE_GROUPS for name in names)
 
 UNSUPPORTED_BLENDSHAPES = (
     *_sided("eyeLookDown", "eyeLookIn", "eyeLookOut", "eyeLookUp", "cheekSquint", "noseSneer", "mouthDimple"),
@@ -77,7 +82,5 @@ UNSUPPORTED_BLENDSHAPES = (
 
 def support() -> np.ndarray:
     """(68, blendshapes + measures) bools: the points that must be visible for each channel to be."""
-    columns = [np.isin(range(POINT_COUNT), points) for names, points in BLENDSHAPE_GROUPS for _ in names]
-    needed = np.column_stack([*columns, measure_weights().any(1)])
-    needed[:17] = False  # the chin helps, but a hand under it leaves the mouth readable
-    return needed
+    columns = [np.isin(range(POINT_COUNT), points) for _, group in BLENDSHAPE_GROUPS for points in group.values()]
+    return np.column_stack([*columns, measure_weights().any(1)])

@@ -12,13 +12,13 @@ from facecore.io.archive import MODELS, Archive, Source
 from facecore_ext import pose
 
 FILE, KIND, VERSION = "head.npz", "head model", 1
-EXPRESSION_MODES, IDENTITY_MODES = 26, 32
+EXPRESSION_MODES, IDENTITY_MODES = 26, 48
 INPUTS = 2 * POINT_COUNT + 1
 
 
 class Head(NamedTuple):
     mean: np.ndarray  # (68, 3) centimetres
-    modes: np.ndarray  # (58, 68, 3) in standard deviations: expression, then identity
+    modes: np.ndarray  # (74, 68, 3) in standard deviations: expression, then identity
     noise: np.ndarray  # (68,) each point's expected error
     first: np.ndarray  # (INPUTS, units): pose-free x and y in eye spans, and a one, to rectified units
     second: np.ndarray  # (INPUTS + units, blendshapes): the same and those units, to logits

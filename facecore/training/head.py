@@ -14,8 +14,9 @@ from facecore.io.archive import save_archive
 HELD_OUT = slice(3, None, 4)  # ICT identity modes that the model never sees, for measuring it
 
 _DISTANCE = 60.0  # centimetres from the camera, assumed for the training photos
+_NOISE, _JAW_NOISE = 0.07, 0.2  # centimetres
 _FLIP = np.array([-1, 1, 1])
-_UNITS = (16, 16, 16, 16, 16, 48)  # for each group of blendshapes
+_UNITS = (48, 16, 16, 48)  # for each group of blendshapes
 
 
 class Labels(NamedTuple):
@@ -87,17 +88,22 @@ def _shape_model(data: Path, labels: Labels) -> tuple[np.ndarray, np.ndarray, np
     neutral = _centred(ict["neutral"][:POINT_COUNT].astype(float))
     chosen = calm(labels) & (labels.rotation[:, 2, 2] > 0.6)
     mean, offsets = _mean_shape(labels.points[chosen], labels.rotation[chosen], neutral)
-    noise = np.full(POINT_COUNT, 0.1)
-    noise[REGIONS["jaw"]] = 0.3  # the jaw line slides with the silhouette
+    noise = np.full(POINT_COUNT, _NOISE)
+    noise[REGIONS["jaw"]] = _JAW_NOISE  # the jaw line slides with the silhouette
 
     spreads = {"eyeLook": 0.1, "cheek": 0.1, "nose": 0.1, "mouthClose": 0.05, "jawF": 0.1, "brow": 0.4, "eyeB": 0.4}
     spread = [next((s for key, s in spreads.items() if name.startswith(key)), 0.2) for name in ict["expression_names"]]
     single = ict["expression"][:, :POINT_COUNT] * np.array(spread)[:, None, None]
     paired = 0.5 * (single + single[:, MIRROR] * _FLIP)  # the two sides mostly move together
-    expression = _principal(np.concatenate([0.7 * single, 0.7 * paired]), noise, EXPRESSION_MODES)
+    lifts = [name.startswith("brow") and "Up" in name for name in ict["expression_names"]]
+    raised = 0.5 * ict["expression"][lifts, :POINT_COUNT].sum(0, keepdims=True)
+    expression = _principal(np.concatenate([0.7 * single, 0.7 * paired, raised]), noise, EXPRESSION_MODES)
 
     frontal = offsets[labels.rotation[chosen, 2, 2] > 0.95]
+    depths = np.zeros((3, POINT_COUNT, 3))  # of the brows, which a nod turns into height
+    depths[:, 17:27, 2] = 0.25 * np.abs(np.linspace(-1, 1, 10)) ** np.arange(3)[:, None]
     people = [
+        depths,
         np.delete(ict["identity"][:, :POINT_COUNT], HELD_OUT, 0),
         0.7 * frontal / np.sqrt(len(frontal)),
         0.5 * (neutral - mean)[None],  # points placed by another convention
@@ -138,7 +144,7 @@ def _fit_group(inputs: np.ndarray, targets: np.ndarray, units: int) -> tuple[np.
     x, y = torch.tensor(np.c_[flat, np.ones(len(flat))] @ prepare).float(), torch.tensor(targets).float()
     first = (0.2 * torch.randn(x.shape[1], units)).requires_grad_()
     second = torch.zeros(x.shape[1] + units, y.shape[1], requires_grad=True)
-    steps = 1000
+    steps = 2500
     optimiser = torch.optim.Adam([first, second])
     for step in range(steps):
         optimiser.param_groups[0]["lr"] = 0.04 * (1 - step / steps)
@@ -153,10 +159,10 @@ def _fit_group(inputs: np.ndarray, targets: np.ndarray, units: int) -> tuple[np.
 
 def _network(free: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     first, second = np.zeros((INPUTS, sum(_UNITS))), np.zeros((INPUTS + sum(_UNITS), len(BLENDSHAPES)))
-    for (names, points), units, end in zip(BLENDSHAPE_GROUPS, _UNITS, np.cumsum(_UNITS), strict=True):
+    for (points, names), units, end in zip(BLENDSHAPE_GROUPS, _UNITS, np.cumsum(_UNITS), strict=True):
         rows = np.r_[(2 * np.array(points)[:, None] + (0, 1)).ravel(), INPUTS - 1]
         columns, hidden = [BLENDSHAPES.index(name) for name in names], np.arange(end - units, end)
-        layers = _fit_group(free[:, points], targets[:, columns], units)
+        layers = _fit_group(free[:, list(points)], targets[:, columns], units)
         first[np.ix_(rows, hidden)], second[np.ix_(np.r_[rows, INPUTS + hidden], columns)] = layers
     # The labels hardly ever show wide eyes, so that channel is the eye's opening itself.
     for side in ("Left", "Right"):
