@@ -217,6 +217,7 @@ class Recording:
 def _stored_traces(archive: Archive, length: int, size: tuple[int, int]) -> list[Trace]:
     ids = archive.array("ids", np.int64, (None,))
     archive.require(len(np.unique(ids)) == len(ids), "two tracks have the same id")
+    archive.require(archive.indices("counts", ids.shape, length + 1).all(), "a track has no frames")
     camera = Camera(*archive.array("camera", np.float64, (4,)).tolist()) if "camera" in archive else None
     archive.require(not camera or (min(camera[:2]) > 0 and max(map(abs, camera)) < 1e9), "its camera is out of range")
     parts = {}
@@ -239,7 +240,7 @@ def _stored_traces(archive: Archive, length: int, size: tuple[int, int]) -> list
     ]
     for trace in traces:
         rising = all((frames[1:] > frames[:-1]).all() for frames in (trace.frames, trace.cover_frames))
-        archive.require(rising and len(trace.frames) > 0, f"track {trace.id} has no frames, or has them out of order")
+        archive.require(rising, f"the frames of track {trace.id} are out of order")
         archive.require(np.isin(trace.cover_frames, trace.frames).all(), f"track {trace.id} is covered while absent")
     return traces
 
@@ -307,7 +308,7 @@ class RecordingBuilder:
         """The recording so far. It takes over the builder's memory, and the builder starts afresh."""
         timestamps, traces = np.array(self._timestamps, np.float64), []
         for id, rows in self._rows.items():
-            arrays = {
+            arrays: dict[str, np.ndarray] = {
                 name: np.frombuffer(rows[name], dtype).reshape(-1, *shape) for name, (dtype, shape) in _ROWS.items()
             }
             whole = min(map(len, (arrays[name] for name in _ROWS if not name.startswith("cover"))))

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 
 import numpy as np
 
@@ -35,8 +34,8 @@ def _events(parts: dict[str, np.ndarray]) -> Tier:
     """The stretches in which any part is active, each with the name of that part, or "both"."""
     events = []
     for start, stop in runs(np.any([signal > _LASTS for signal in parts.values()], 0)):
-        active = [name for name, signal in parts.items() if (signal[start:stop] >= _REACHES).any()]
-        if active:
+        if any((signal[start:stop] >= _REACHES).any() for signal in parts.values()):
+            active = [name for name, signal in parts.items() if (signal[start:stop] > _LASTS).any()]
             events.append((start, stop, "both" if len(active) > 1 else active[0]))
     return events
 
@@ -64,6 +63,8 @@ def _write_series(path: Path, times: np.ndarray, series: dict[str, np.ndarray]) 
 
 
 def _configuration(url: str, date: str, series: dict[str, np.ndarray]) -> bytes:
+    from xml.etree import ElementTree  # slow to import, and `import facecore` reaches this module
+
     add = ElementTree.SubElement
     root = ElementTree.Element("timeseries", date=date, version="1.0")
     source = add(root, "tracksource", {"source-url": url, "time-column": "0", "sample-type": "Discontinuous Rate"})
@@ -103,7 +104,8 @@ def _link(document: Any, path: Path, source: str) -> None:
 def write_elan(path: FilePath, results: Results) -> None:
     """Write `path` and its two `companions`. None of them changes unless all could be written."""
     path, library = Path(path), require("elan").Elan
-    document, series = library.Eaf(author="facecore"), {}
+    document = library.Eaf(author="facecore")
+    series: dict[str, np.ndarray] = {}
     edges = [max(round(time * 1000), 0) for time in results.edges.tolist()]
     for number, lane in enumerate(results.lanes() or [[]], 1):
         signals = lane_signals(lane, len(results.timestamps))

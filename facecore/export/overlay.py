@@ -14,7 +14,7 @@ from facecore.io.video import Video
 from facecore.io.video_writer import write_video
 
 # BGR
-VISIBLE, HIDDEN, TINT, CONTOUR = (90, 255, 90), (0, 150, 255), (255, 60, 200), (255, 235, 170)
+VISIBLE, HIDDEN, TINT, CONTOUR = (90, 255, 90), (0, 170, 255), (255, 70, 60), (255, 235, 170)
 AXES = ((60, 60, 255), (60, 220, 60), (255, 130, 40))  # x, y and z of the head
 _SUBPIXEL_BITS = 4
 

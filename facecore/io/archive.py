@@ -109,7 +109,7 @@ class Archive:
         convertible = {"b": "b", "i": "biu", "u": "biu", "f": "biuf", "c": "biufc", "U": "U"}[wanted.kind]
         self.require(stored.dtype.kind in convertible, f"{key!r} holds {stored.dtype.name}, not {wanted.name}")
         if wanted.kind in "iu" and stored.size:
-            limits = np.iinfo(wanted)
+            limits = np.iinfo(wanted.name)
             self.require(limits.min <= int(stored.min()) <= int(stored.max()) <= limits.max, f"{key!r} is out of range")
         if wanted.kind == "U":
             codes = np.frombuffer(stored.tobytes(), stored.dtype.byteorder + "u4")

@@ -27,7 +27,7 @@ def test_hidden_points_and_the_hidden_area_have_their_own_colours():
     for frame, point, colour in ((3, 57, HIDDEN), (3, 36, VISIBLE), (2, 57, VISIBLE)):
         x, y = made.tracks[0].points[frame, point].round().astype(int)
         assert np.abs(pictures[frame][y, x] - np.array(colour)).max() < 40
-    assert pictures[2][163, 163].tolist() == [100] * 3 and pictures[3][163, 163].tolist() == [162, 84, 140]
+    assert pictures[2][163, 163].tolist() == [100] * 3 and pictures[3][163, 163].tolist() == [162, 88, 84]
 
 
 @given(st.floats(-1e6, 1e6), st.floats(0, 1e3), st.sampled_from([1, 7, 240]))

@@ -97,6 +97,7 @@ def test_names_as_dlib_writes_them(tmp_path, name):
         (".xml", XML.replace("ISO-8859-1", "nothing"), "encoding"),
         (".xml", XML.replace("ISO-8859-1", "shift_jis"), "encoding"),
         (".xml", "<!DOCTYPE d [<!ENTITY a 'aa'>]><dataset/>", "entity"),
+        (".xml", "<dataset>" + "<a>" * 99, "too many"),
         (".ljson", LJSON[:40], "line 4"),
         (".ljson", LJSON.replace("3", "4", 1), "version is 4"),
         (".ljson", LJSON.replace("150", "150, 1"), "point 2"),
@@ -146,6 +147,13 @@ def test_folders_files_and_images_are_searched(tmp_path):
     images[1].unlink()
     with pytest.raises(FileNotFoundError, match="no image"):
         find_annotations([tmp_path / "10.pts"])
+
+
+def test_a_huge_file_is_refused_unread(tmp_path):
+    with (tmp_path / "a.pts").open("wb") as file:
+        file.truncate(17 << 20)
+    with pytest.raises(ValueError, match="over the limit"):
+        read_annotations(tmp_path / "a.pts")
 
 
 def test_real_collections(data):

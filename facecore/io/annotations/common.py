@@ -11,7 +11,8 @@ import numpy as np
 
 from facecore.io.images import IMAGE_SUFFIXES
 
-LARGEST_FILE = 256 << 20  # bytes; the 300-W training set takes 20 MB as one XML file
+LARGEST_FILE = 16 << 20  # bytes, for the shapes of one image
+LARGEST_XML_FILE = 128 << 20  # some 50,000 faces of 68 points
 MOST_POINTS = 100_000  # in one shape
 MOST_POINTS_IN_FILE = 20_000_000
 FARTHEST = 1e6  # pixels from the origin

@@ -22,6 +22,8 @@ _BARE_AMPERSAND = re.compile(rb"&(?!(?:amp|lt|gt|quot|apos|#[0-9]{1,7}|#x[0-9a-f
 _FILE_NAME = re.compile(rb"(<image file=')([^<>=\n]{0,4096})(?='(?: width='|/?>))")
 _NOTE = re.compile(rb"<(name|comment|label)>[^\n>]{0,4096}</\1>")
 
+_DEEPEST, _MOST_BOXES = 32, 1_000_000
+
 
 class OtherXmlError(ValueError):
     """The file is XML of some other kind."""
@@ -56,6 +58,8 @@ class _Reader:
             raise OtherXmlError(f"{self.path}, line {line}: dlib's XML starts with <dataset>, not <{tag[:40]}>")
         if parent != {"image": "images", "box": "image", "part": "box"}.get(tag, parent):
             raise fault(self.path, line, f"<{tag}> does not belong in <{parent!s:.40}>")
+        if len(self.open) > _DEEPEST or len(self.boxes) > _MOST_BOXES or len(self.parts) > MOST_POINTS:
+            raise fault(self.path, line, "there are too many boxes, parts or nested elements")
         self.open.append(tag)
         for key in {"image": ["file"], "part": ["name", "x", "y"]}.get(tag, []):
             if key not in attributes:

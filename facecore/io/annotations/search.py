@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from facecore.io.annotations import asf, imglab, ljson, pts
-from facecore.io.annotations.common import LARGEST_FILE, Annotation, fault, namesakes
+from facecore.io.annotations.common import LARGEST_FILE, LARGEST_XML_FILE, Annotation, fault, namesakes
 from facecore.io.atomic import FilePath
 from facecore.io.images import is_image_name, natural_order
 
@@ -20,8 +20,9 @@ def read_annotations(path: FilePath) -> list[Annotation]:
     size = path.stat().st_size
     if path.suffix.lower() not in PARSERS or not path.is_file():
         raise fault(path, None, f"landmarks are read from files that end in {', '.join(PARSERS)}")
-    if size > LARGEST_FILE:
-        raise fault(path, None, f"it is over the limit of {LARGEST_FILE >> 20} MB")
+    limit = LARGEST_XML_FILE if path.suffix.lower() == ".xml" else LARGEST_FILE
+    if size > limit:
+        raise fault(path, None, f"it is over the limit of {limit >> 20} MB")
     return PARSERS[path.suffix.lower()](path.read_bytes(), path)
 
 
