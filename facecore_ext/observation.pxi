@@ -186,10 +186,15 @@ cdef class Observer:
         return quality
 
     def places(self):
-        """Where the probes are now, as complex numbers x + iy."""
+        """Where the probes are now, as (count, 2)."""
+        cdef float places[2 * MOST_PROBES]
+        cdef double complex z
+        cdef int k
         self.aim(self.fine)
-        x, y = floats_at(self.fine.x, 2 * self.count).reshape(2, -1)
-        return self.shapes.shift + self.shapes.turn * (x + 1j * y)
+        for k in range(self.count):
+            z = self.shapes.shift + self.shapes.turn * complex_of(self.fine.x[k], self.fine.y[k])
+            places[2 * k], places[2 * k + 1] = z.real, z.imag
+        return floats_at(places, 2 * self.count).reshape(-1, 2)
 
 
 cdef View view_of(patch) except *:

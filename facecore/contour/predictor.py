@@ -22,9 +22,8 @@ if TYPE_CHECKING:
     from facecore_ext.contour import Shapes
 
 WINDOW = 1.3  # the radius of mean shift's window, in eye spans: it takes in the head's outline
-DEAD_ZONE = 0.12  # mean shift is rougher than the dynamics, so only its move beyond this is heeded
-AGILITY = 3.0  # the head may be this much livelier than the training clips' heads
-LIVELINESS = 1.0
+DEAD_ZONE = 0.15  # mean shift is rougher than the dynamics, so only its move beyond this is heeded
+AGILITY = 2.0  # the head may be this much livelier than the training clips' heads
 _UNFILTERED = 10.0
 
 
@@ -50,7 +49,7 @@ def moving_shapes(model: ContourModel, stages: Stages) -> "Shapes":
     """The compiled state of one face, with these stages of prediction."""
     kernels, space = facecore_ext.contour, model.space
     pose = kernels.Filter(_adapted(model.pose, stages, AGILITY).table)
-    parts = [kernels.Filter(_adapted(process, stages, LIVELINESS).table) for process in model.dynamics]
+    parts = [kernels.Filter(_adapted(process, stages, 1).table) for process in model.dynamics]
     shapes = kernels.Shapes(pose, parts, space.mean, POSE_WEIGHTS, space.read, space.write, REST_STEPS)
     if stages.constraints:
         bounds = limits()

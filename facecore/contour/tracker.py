@@ -18,8 +18,8 @@ from facecore.io.frames import Frame, Patch
 
 _SIDE = 80  # of the patch: two eye spans
 _CENTRE = 0.08j  # of the contours, in the upright face
-_DRIFT = 0.02  # how far the tracker may have strayed, in eye spans, when its quality is 1
-TUNING = {"spacing": SPACING, "gate": 4.0, "outlier": 2.0, "trust": 1.0, "coarse_passes": 3, "fine_passes": 2}
+_DRIFT = 0.03  # how far the tracker may have strayed, in eye spans, when its quality is 1
+TUNING = {"spacing": SPACING, "gate": 3.0, "outlier": 2.0, "trust": 0.5, "coarse_passes": 4, "fine_passes": 2}
 
 
 class Estimate(NamedTuple):
@@ -57,7 +57,7 @@ class ContourTracker:
         self._latest()
         frame, points = checked(frame), np.empty((POINT_COUNT, 2), np.float32)
         self._shapes.predict(steps_in(dt), frame.pixels, None)
-        seen = None if cover is None else _uncovered(cover, self._observer.places())
+        seen = None if cover is None else 1 - cover.at(self._observer.places())
         fine, coarse = self._patches(frame)
         self._last = Estimate(points, self._observer.update(fine, coarse, frame.pixels, seen, points))
         return self._last
@@ -94,10 +94,3 @@ class ContourTracker:
         step = abs(turn) * SPACING
         fine = frame.patch(self._shapes.shift + turn * _CENTRE - step * (_SIDE - 1) * (0.5 + 0.5j), step, self._fine)
         return fine, fine.halved(self._coarse)
-
-
-def _uncovered(cover: Cover, places: np.ndarray) -> np.ndarray:
-    """How clear the cover's nearest cell is at each complex place."""
-    cells = np.linalg.solve(cover.to_frame[:, :2], np.stack([places.real, places.imag]) - cover.to_frame[:, 2:])
-    columns, rows = np.rint(cells.T.clip(0, np.subtract(cover.grid.shape[::-1], 1))).astype(int).T
-    return 1 - cover.grid[rows, columns] / np.float32(255)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 HORIZON = 16  # steps; a longer gap is predicted as this one
-LARGEST_ROOT = 0.98
+LARGEST_ROOT = 0.99
 
 
 @dataclass(frozen=True, eq=False)
