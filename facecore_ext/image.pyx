@@ -3,8 +3,7 @@
 include "dense.pxi"
 include "sampling.pxi"
 
-from libc.math cimport ceilf, fabsf, floorf
-from libc.stdlib cimport free, malloc
+from libc.math cimport fabsf, floorf
 
 cdef enum:
     MOST_TAPS = 4
@@ -118,27 +117,14 @@ def sample(const unsigned char[:, :, :] frame, luma, float left, float top, floa
 
 def halve(const float[:, ::1] image, float[:, ::1] out):
     """Blur by (1, 3, 3, 1) / 8 and shrink by two: out[y, x] is centred on image[2y + 0.5, 2x + 0.5]."""
-    cdef Py_ssize_t x, y, rows = out.shape[0], columns = out.shape[1], last = image.shape[0] - 1
-    if rows < 1 or columns < 1 or rows != image.shape[0] // 2 or columns != image.shape[1] // 2:
+    cdef Picture picture = picture_of(image)
+    cdef bint done
+    if out is None or out.shape[0] != image.shape[0] // 2 or out.shape[1] != image.shape[1] // 2:
         raise ValueError("the output must be half the image's size, rounded down")
-    cdef alone line = <float *>malloc(sizeof(float) * (2 * columns + 2))
-    cdef const float *above
-    cdef const float *upper
-    cdef const float *lower
-    cdef const float *below
-    cdef float *target
-    if not line:
-        raise MemoryError
     with nogil:
-        for y in range(rows):
-            above, upper = &image[max(2 * y - 1, 0), 0], &image[2 * y, 0]
-            lower, below, target = &image[2 * y + 1, 0], &image[min(2 * y + 2, last), 0], &out[y, 0]
-            for x in range(2 * columns):
-                line[x + 1] = above[x] + below[x] + <float>3 * (upper[x] + lower[x])
-            line[0], line[2 * columns + 1] = line[1], line[2 * columns]
-            for x in range(columns):
-                target[x] = (line[2 * x] + line[2 * x + 3] + <float>3 * (line[2 * x + 1] + line[2 * x + 2])) / 64
-    free(line)
+        done = shrink(picture, &out[0, 0])
+    if not done:
+        raise MemoryError
 
 
 def crop(

@@ -1,4 +1,7 @@
-# Bilinear sampling of a float32 image. Needs dense.pxi.
+# Bilinear sampling and halving of a float32 image. Needs dense.pxi.
+
+from libc.stdlib cimport free, malloc
+
 
 cdef struct Picture:
     const float *pixels
@@ -35,3 +38,24 @@ cdef void interpolate(Picture image, const float *xs, const float *ys, Py_ssize_
             bottom = lower[2 * i] + u[i] * (lower[2 * i + 1] - lower[2 * i])
             out[i] = top + v[i] * (bottom - top)
         count, xs, ys, out = count - size, xs + size, ys + size, out + size
+
+
+cdef bint shrink(Picture image, alone out) noexcept nogil:
+    """The next level of a pyramid. False if there is no memory for a row."""
+    cdef Py_ssize_t x, y, width = image.width, columns = image.width // 2
+    cdef alone line = <float *>malloc(sizeof(float) * (2 * columns + 2))
+    cdef const float *upper
+    cdef const float *above
+    cdef const float *below
+    if not line:
+        return False
+    for y in range(image.height // 2):
+        upper, above = image.pixels + 2 * y * width, image.pixels + max(2 * y - 1, 0) * width
+        below = image.pixels + min(2 * y + 2, image.height - 1) * width
+        for x in range(2 * columns):
+            line[x + 1] = above[x] + below[x] + <float>3 * (upper[x] + upper[width + x])
+        line[0], line[2 * columns + 1] = line[1], line[2 * columns]
+        for x in range(columns):
+            out[y * columns + x] = (line[2 * x] + line[2 * x + 3] + <float>3 * (line[2 * x + 1] + line[2 * x + 2])) / 64
+    free(line)
+    return True

@@ -16,6 +16,7 @@ from facecore.io.frames import Frame, as_frame
 Box = tuple[float, float, float, float]  # left, top, width, height
 
 SURE = 0.9  # the face score that starts a track
+_PLACED = 0.036  # a point with a smaller spread, in face units, is well placed
 _BOX_UNITS = 1.55  # the side of a face's box in face units
 
 
@@ -23,6 +24,12 @@ def same_face(a: Similarity, b: Similarity) -> bool:
     """Whether two places are too alike to hold different faces."""
     small, large = sorted((abs(a.turn), abs(b.turn)))
     return abs(a.shift - b.shift) < 0.6 * large and large < 3 * small
+
+
+def convincing(sighting: Sighting, place: Similarity) -> bool:
+    """Whether the face network both takes this for a face and can place a good part of its points."""
+    assert sighting.spread is not None
+    return sighting.score > 0.5 and np.count_nonzero(sighting.spread < _PLACED * abs(place.turn)) >= 12
 
 
 class Finder:
@@ -53,7 +60,7 @@ class Finder:
             before, place = place, self.landmarker.place(sighting.points)
             if not (sighting.score >= bar and abs(place.turn) > 6 and same_face(before, place)):
                 return None
-        return self.landmarker.sharpen(patch, sighting).with_visibility()
+        return self.landmarker.sharpen(patch, sighting).with_visibility() if convincing(sighting, place) else None
 
     def search(self, frame: Frame, where: Iterable[Tile], known: Iterable[Similarity] = ()) -> Iterator[Sighting]:
         """The faces in some tiles, but for those at `known` places. Work is done as faces are asked for."""

@@ -70,12 +70,12 @@ class Landmarker:
         self._parts = [(eye, views.EYE.points, False), (eye, MIRROR[views.EYE.points], True)]
         self._parts.append((mouth, views.MOUTH.points, False))
         self.mean, mean = model.mean, to_complex(model.mean)
-        self._placer = np.stack([mean.conj() / np.vdot(mean, mean), np.full(len(mean), 1 / len(mean))])
+        self.placer = np.stack([mean.conj() / np.vdot(mean, mean), np.full(len(mean), 1 / len(mean))])
         self._centres = np.array([np.isin(range(len(mean)), points) / len(points) for _, points, _ in self._parts], complex)
 
     def place(self, points: np.ndarray) -> Similarity:
         """The similarity that carries the mean face onto (68, 2) points."""
-        return Similarity(*(self._placer @ to_complex(points)).tolist())
+        return Similarity(*(self.placer @ to_complex(points)).tolist())
 
     @staticmethod
     def grid(place: Similarity) -> Similarity:

@@ -27,7 +27,8 @@ class Lookout:
     def __init__(self, finder: Finder) -> None:
         self.finder, self.place, self.asked = finder, finder.landmarker.place, False
         self.source: Any = None  # the frame as the caller gave it, while `Tracker.update` runs
-        self._next = [0, 0]
+        self.others: list[Similarity] = []  # where the faces are that the present follower does not follow
+        self._next = [0.0, 0.0]
 
     def look(self, frame: Frame, points: np.ndarray) -> Sighting:
         """One look at the face near `points`. A low score says that it is not there."""

@@ -43,6 +43,7 @@ class Template:
     triangles: np.ndarray  # (T, 3), sorted by block
     blocks: np.ndarray  # (B + 1,) each block's first triangle
     steadiness: np.ndarray  # the precision of each shape parameter's change over one second
+    yaw: np.ndarray  # (68, 2) weights on an upright face's points that give the sine of its turn toward the picture's right
 
     @cached_property
     def pixels(self) -> list[PixelMesh]:
@@ -63,4 +64,5 @@ def default_template() -> Template:
     triangles = archive.indices("triangles", (None, 3), VERTICES)
     blocks = archive.indices("blocks", (None,), len(triangles) + 1)
     steadiness = archive.array("steadiness", np.float32, (len(modes) + 4,))
-    return Template(ShapeModel(mean, modes, deviations), triangles, blocks, steadiness)
+    yaw = archive.array("yaw", np.float64, (POINT_COUNT, 2))
+    return Template(ShapeModel(mean, modes, deviations), triangles, blocks, steadiness, yaw)

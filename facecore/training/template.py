@@ -42,7 +42,8 @@ def _blocks(mean: np.ndarray, triangles: np.ndarray) -> np.ndarray:
 
 def train(data: Path, out: Path, unexplained: float = 0.004) -> None:
     rng = np.random.default_rng(0)
-    stills = np.concatenate([np.load(path)["points"] for path in sorted(data.glob("faces/*.npz"))])
+    labels = [np.load(path) for path in sorted(data.glob("faces/*.npz"))]
+    stills, rotations = (np.concatenate([file[key] for file in labels]) for key in ("points", "rotation"))
     clips = [np.load(path)["points"] for path in sorted(data.glob("video/train/*.npz"))]
     pairs = np.concatenate([np.stack([clip[:-_LAG], clip[_LAG:]], 1) for clip in clips])
     face = mean_face(stills)
@@ -60,12 +61,16 @@ def train(data: Path, out: Path, unexplained: float = 0.004) -> None:
 
     triangles = triangulate(model.mean + rng.normal(0, 1e-6, model.mean.shape))
     blocks = _blocks(model.mean, triangles)
+    modes, sines = turn.T @ model.modes, np.r_[-rotations[:, 2, 0], rotations[:, 2, 0]]
+    away = (stills - face).reshape(len(stills), -1)
+    yaw = np.linalg.solve(away.T @ away + 0.03**2 * len(away) * np.eye(face.size), away.T @ sines)
     arrays = {
         "mean": model.mean,
-        "modes": (turn.T @ model.modes).astype(np.float32),
+        "modes": modes.astype(np.float32),
         "deviations": np.sqrt(turn.T**2 @ model.deviations**2),
         "triangles": triangles[np.argsort(blocks, kind="stable")],
         "blocks": np.r_[0, np.cumsum(np.bincount(blocks))],
         "steadiness": _LAG / _FPS / np.r_[reach**2, moves],
+        "yaw": yaw.reshape(-1, 2),
     }
     save_archive(out / "template.npz", KIND, VERSION, arrays)

@@ -37,7 +37,7 @@ cdef class Confidence:
     cdef readonly Mesh mesh
     cdef readonly Rule rule
     cdef readonly int partitions
-    cdef readonly object variances, lows, highs, precisions, cover, surprise
+    cdef readonly object variances, lows, highs, precisions, cover, surprise, cell_of
     cdef public float tolerance
     cdef float *variance
     cdef float *low
@@ -64,6 +64,8 @@ cdef class Confidence:
         self.cover = view_of(self.arena, self.covered, CELLS, CELLS)
         self.surprise = view_of(self.arena, self.pooled, CELLS, CELLS)
         self.cells = self.arena.ints(mesh.row)
+        self.cell_of = view_of(self.arena, <float *>self.cells, 1, mesh.pixels)[0].view(np.int32)
+        self.cell_of.flags.writeable = False
 
     cdef void assign(self, const float *xs, const float *ys, Affine to_cell) noexcept nogil:
         """Find the cell of each pixel, given where it lies in the image."""

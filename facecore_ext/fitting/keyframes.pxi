@@ -113,6 +113,10 @@ cdef class Keyframes:
             self.refresh()
         return stored
 
+    cdef void settle(self) noexcept nogil:
+        """Put the texture's coefficients back at their newest keyframes."""
+        copy(self.texture.values, self.texture.expected, self.mesh.blocks * self.texture.row)
+
     cdef void refresh(self) noexcept nogil:
         """Derive the residual model and the pixels' precisions from the noise and the texture's gradient."""
         cdef Py_ssize_t block, p, i, first, count, row = self.mesh.row
@@ -137,12 +141,3 @@ cdef class Keyframes:
             for i in range(first, first + count):
                 precision[i] = self.gain * seen[i] / (typical + (1 - self.evenness) * (power[i] - typical))
         self.solver.fresh = False
-
-    def store(
-        self, const float[:, ::1] image, double complex origin, float step, size, const float[:, ::1] points,
-        double complex cell, double complex corner, const float[:, ::1] hidden, float least, bint note,
-    ):
-        cdef Scene scene = Scene(picture_of(image), origin.real, origin.imag, step, size[0], size[1], _grid(cell, corner))
-        if note:
-            self.note_residuals(&hidden[0, 0])
-        return self.learn(&scene, self.mesh.shape.coordinates(points), &hidden[0, 0], least)

@@ -188,7 +188,7 @@ cdef class Solver:
 
     def fit(
         self, const float[:, ::1] image, double complex origin, float step, size, float[:, ::1] points, int count,
-        const float[:, ::1] expected=None, float strength=0, int done=0, int partition=0, bint advance=True, double complex cell=0, double complex corner=0,
+        const float[:, ::1] expected=None, float strength=0, int done=0, int partition=0, bint advance=True,
     ):
         """Move `points` for up to `count` iterations, and say why they stopped.
 
@@ -198,7 +198,7 @@ cdef class Solver:
         """
         cdef float *moving = self.shape.coordinates(points)
         cdef const float *prior = NULL if expected is None else self.shape.coordinates(expected)
-        cdef Scene scene = Scene(picture_of(image), origin.real, origin.imag, step, size[0], size[1], _over(moving, self.shape.vertices) if cell == 0 else _grid(cell, corner))
+        cdef Scene scene = Scene(picture_of(image), origin.real, origin.imag, step, size[0], size[1], _over(moving, self.shape.vertices))
         cdef Stop stop
         with nogil:
             stop = self.run(&scene, moving, prior, strength, done, count, partition, advance)

@@ -1,0 +1,63 @@
+"""Build the person's appearance model that the default method fits and learns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from facecore.finder import views
+from facecore.geometry.cover import COVER_CELLS
+from facecore.geometry.mesh import PixelMesh
+from facecore.geometry.scheme import POINT_COUNT, REGIONS
+from facecore.tracking.template import VERTICES, Template
+from facecore_ext import aam
+
+_LIGHTS, _KEYFRAMES = 3, 13
+
+
+@dataclass(frozen=True)
+class Level:
+    modes: int  # shape parameters fitted
+    iterations: int
+    tolerance: float  # the step, in face units, that ends the fit
+    shifts: tuple[float, ...]  # how far from the solution each iteration's residual model expects to be
+    surprise: float  # the pooled residual that halves a pixel's weight
+    worth: float = 0.4  # of a pixel, as a share of an independent measurement
+
+
+LEVELS = [Level(16, 4, 0.008, (0.04, 0.02), 8.0), Level(32, 2, 0.006, (0.008,), 6.0)]
+T = dict(sk=0.15, sg=0.2, reuse=0.25, rate=0.2, even=0.7, novelty=1.0, momentum=0.6, odds=1.0, calm=2.5, most=12.0, reach=0.0, margin=0.5, least=0.9, eye=1.0, jaw=0.5)
+
+
+def _texture(mesh: aam.Mesh, pixels: PixelMesh, mean: np.ndarray) -> aam.Texture:
+    """For each block: an offset, two ramps of light, and keyframes that are still empty."""
+    modes, places = np.zeros((_LIGHTS + _KEYFRAMES, mesh.pixels), np.float32), pixels.at_pixels(mean)
+    blocks = np.split(places, pixels.starts[pixels.blocks[1:-1]])
+    modes[0], modes[1:_LIGHTS] = 1, np.concatenate([block - block.mean(0) for block in blocks]).T
+    # The keyframes' weights may each stray a little from the newest keyframe, and so may their sum, the gain.
+    prior = np.diag(np.r_[15.0, 27, 27, np.full(_KEYFRAMES, T["sk"])] ** -2)
+    prior[_LIGHTS:, _LIGHTS:] += T["sg"] ** -2
+    return aam.Texture(mesh, np.zeros(mesh.pixels), modes, prior)
+
+
+def _keyframes(template: Template, index: int) -> aam.Keyframes:
+    level, mesh = LEVELS[index], template.meshes[index]
+    confidence = aam.Confidence(mesh, aam.Rule.POOLED, len(level.shifts), level.surprise)
+    solver = aam.Solver(_texture(mesh, template.pixels[index], template.shape.mean), confidence, level.modes)
+    solver.prior[:], solver.tolerance, solver.reuse = np.diag(template.steadiness), level.tolerance, T["reuse"]
+    keyframes = aam.Keyframes(solver, level.shifts)
+    keyframes.gain, keyframes.rate, keyframes.floor = level.worth, T["rate"], 1.0
+    keyframes.evenness, keyframes.novelty = T["even"], T["novelty"]
+    return keyframes
+
+
+def new_pursuit(template: Template, placer: np.ndarray) -> aam.Pursuit:
+    """A model that has seen nothing yet. `placer` gives the face's turn and shift from its 68 points."""
+    alertness = np.zeros(VERTICES)
+    alertness[:POINT_COUNT], alertness[REGIONS["jaw"]], alertness[36:48] = 1, T["jaw"], T["eye"]
+    placer = np.pad(placer, ((0, 0), (0, VERTICES - POINT_COUNT)))
+    cell = views.FACE.side / COVER_CELLS
+    pursuit = aam.Pursuit(_keyframes(template, 0), _keyframes(template, 1), placer, alertness, cell)
+    pursuit.coarse_iterations, pursuit.fine_iterations = (level.iterations for level in LEVELS)
+    pursuit.momentum, pursuit.margin, pursuit.least_clear = T["momentum"], T["margin"], T["least"]
+    pursuit.odds, pursuit.calm, pursuit.most_odds, pursuit.reach = T["odds"], T["calm"], T["most"], T["reach"]
+    return pursuit

@@ -1,0 +1,46 @@
+"""Points that no camera could see: those outside the frame, and those behind the turned head itself."""
+
+import math
+
+import numpy as np
+
+from facecore.geometry.scheme import MIRROR, POINT_COUNT
+from facecore.geometry.similarity import Similarity
+from facecore.tracking.template import default_template
+
+PROFILE = math.sin(math.radians(72))  # beyond this turn, too little of the face shows to place its points
+
+# The turn away from the camera, in degrees, that hides each point on the subject's right. The jaw line is the
+# face's outline, so it always shows.
+_HIDDEN_FROM = {17: 48, 18: 56, 19: 64, 36: 50, 37: 58, 41: 58, 38: 64, 40: 64, 39: 56, 31: 44, 32: 58, 48: 54, 60: 56}
+_SOFTNESS = 0.02
+
+
+class Sight:
+    """Threads may share it."""
+
+    def __init__(self, placer: np.ndarray) -> None:
+        self._weights = np.vstack([placer, default_template().yaw @ (1, -1j)]).astype(np.complex64)
+        right = np.full(POINT_COUNT, 2.0, np.float32)
+        right[list(_HIDDEN_FROM)] = np.sin(np.radians(list(_HIDDEN_FROM.values())))
+        self._limits, self._least = (right, right[MIRROR]), float(right.min()) - 4 * _SOFTNESS
+
+    def locate(self, points: np.ndarray) -> tuple[Similarity, float]:
+        """The place of contiguous float32 points, and the sine of the head's turn toward the picture's right."""
+        turn, shift, yaw = self._weights.dot(points.view(np.complex64)[:, 0]).tolist()
+        return Similarity(turn, shift), (yaw / turn).real if turn else 0.0
+
+    @staticmethod
+    def plausible(place: Similarity, yaw: float, size: tuple[int, int]) -> bool:
+        """Whether a frame could show enough of such a face to place its points."""
+        margin, x, y = 0.3 * abs(place.turn), place.shift.real, place.shift.imag
+        return margin > 1 and -margin < x < size[0] + margin and -margin < y < size[1] + margin and abs(yaw) < PROFILE
+
+    def dim(self, visibility: np.ndarray, points: np.ndarray, place: Similarity, yaw: float, size: tuple[int, int]) -> None:
+        """Lower `visibility` in place."""
+        if abs(yaw) > self._least:
+            visibility *= 0.5 + 0.5 * np.tanh((self._limits[yaw > 0] - abs(yaw)) / (2 * _SOFTNESS))
+        reach, (width, height) = 1.6 * abs(place.turn), size
+        if not (reach < place.shift.real < width - reach and reach < place.shift.imag < height - reach):
+            xs, ys = points.T
+            visibility[(np.minimum(xs, ys) < -0.5) | (xs > width - 0.5) | (ys > height - 0.5)] = 0

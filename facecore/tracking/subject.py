@@ -1,0 +1,70 @@
+"""One person's track: their follower, and what to report while it sees them and while it does not."""
+
+import threading
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from facecore.finder import Box
+from facecore.geometry.similarity import Similarity
+from facecore.tracking.album import Album
+from facecore.tracking.face import Face
+from facecore.tracking.follower import Estimate, Follower
+from facecore.tracking.profile import Corrections
+from facecore.tracking.sight import Sight
+
+if TYPE_CHECKING:
+    from facecore.analysis import Analyser, Analysis, Camera
+
+LONGEST_COAST = 0.5  # seconds
+_GLIDE = 0.08  # seconds over which a coasting face comes to rest
+
+
+class Head:
+    """Analyses a person's faces when asked, from any thread. A `Face` holds this, and nothing else of the tracker."""
+
+    def __init__(self, camera: "Camera | None") -> None:
+        self._camera, self._lock = camera, threading.Lock()
+        self._analyser: Analyser | None = None
+
+    def __call__(self, face: Face) -> "Analysis":
+        from facecore.analysis import Analyser, Camera
+
+        with self._lock:
+            self._analyser = self._analyser or Analyser()
+            return self._analyser.analyse(face.points, face.visibility, self._camera or Camera.from_size(face.size))
+
+
+class Subject:
+    def __init__(self, follower: Follower, sight: Sight, corrections: Corrections | None, head: Head, album: Album) -> None:
+        self.id, self.follower, self.album = -1, follower, album
+        self._sight, self._corrections, self._head = sight, corrections, head
+        self.estimate: Estimate
+        self.place = Similarity(0j, 0j)
+        self.seen, self.unseen_for = False, 0.0
+        self._velocity = 0j
+
+    def take(self, estimate: Estimate | None, size: tuple[int, int], dt: float) -> bool:
+        """Take the follower's answer for this frame, unless it is no face that a camera could show."""
+        was_seen, self.seen = self.seen, False
+        if estimate is not None:
+            place, yaw = self._sight.locate(estimate.points)
+            if self._sight.plausible(place, yaw, size):
+                self._sight.dim(estimate.visibility, estimate.points, place, yaw, size)
+                self._velocity = (place.shift - self.place.shift) / dt if was_seen else 0j
+                self.estimate, self.place, self.seen, self.unseen_for = estimate, place, True, 0.0
+        return self.seen
+
+    def lies_in(self, box: Box) -> bool:
+        return 0 <= self.place.shift.real - box[0] <= box[2] and 0 <= self.place.shift.imag - box[1] <= box[3]
+
+    def report(self, size: tuple[int, int]) -> Face:
+        points, visibility, confidence, cover, _ = self.estimate
+        points = points.copy() if self._corrections is None else self._corrections(points)
+        if self.seen:
+            state = "occluded" if visibility[visibility.argmin()] < 0.5 else "tracked"
+            return Face(self.id, state, confidence, points, visibility, cover, size, self._head)
+        glide = self._velocity * _GLIDE * self.unseen_for / (self.unseen_for + _GLIDE)
+        points += np.float32([glide.real, glide.imag])
+        confidence *= 0.3 * (1 - self.unseen_for / LONGEST_COAST)
+        return Face(self.id, "coasting", confidence, points, np.zeros_like(visibility), None, size, self._head)

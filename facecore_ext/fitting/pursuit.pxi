@@ -1,0 +1,255 @@
+# One shape followed from frame to frame with learned keyframes, on a pyramid of two levels.
+
+cdef inline void dilate(const float *grid, alone out) noexcept nogil:
+    """The largest value in each cell's 3 x 3 neighbourhood."""
+    cdef float across[GRID]
+    cdef int i
+    across[0], across[GRID - 1] = grid[0], grid[GRID - 1]
+    for i in range(1, GRID - 1):
+        across[i] = max(grid[i - 1], grid[i], grid[i + 1])
+    copy(out, across, GRID)
+    for i in range(CELLS, GRID - CELLS):
+        out[i] = max(across[i - CELLS], across[i], across[i + CELLS])
+
+
+cdef class Pursuit:
+    """The state of one followed shape. One thread uses it at a time.
+
+    `placer` (2, V) holds complex weights that give the turn and the shift of the shape's own frame, over which
+    the confidence's grid lies with cells `cell` wide. `alertness` (V,) weighs each vertex's surprise in `alarm`.
+
+    After `fit`: `surprises`, `covers` and `hiddenness` (V,) are the pooled residual, the cover given to `hide`,
+    and the chance of being hidden that follows from both.
+    """
+
+    cdef Arena arena
+    cdef Shape shape
+    cdef readonly Keyframes coarse, fine
+    cdef readonly object points, expected, surprises, covers, hiddenness
+    cdef readonly float alarm  # the mean surprise of the four most surprised vertices that are not covered
+    cdef readonly float vacated  # how many covered vertices have come to match the model since `hide`
+    cdef readonly float support  # the share of the known pixels that the model explains
+    cdef readonly float relit  # the largest relative change in a block's contrast since it was learned
+    cdef readonly float deformed  # how far the shape has deformed since `correct` (RMS, in its units)
+    cdef readonly float most_hidden
+    cdef public float momentum, odds, calm, most_odds, reach, margin, least_clear
+    cdef public int coarse_iterations, fine_iterations
+    cdef Scene scenes[2]
+    cdef object image
+    cdef float[:, ::1] half
+    cdef double complex shift, cell, corner  # `shift` is where the shape was a frame ago
+    cdef float cell_side, rate  # `rate` is 1 / the last time step, or 0 at rest
+    cdef bint awaiting  # `hide` was called since the last `fit`
+    cdef float *now
+    cdef float *prior
+    cdef float *placer
+    cdef float *alertness
+    cdef float *readings  # (4, V): surprise, cover, hiddenness, and the surprise just after `hide`
+    cdef float *cover
+    cdef float *chance
+    cdef float *parameters  # at the last `correct`
+
+    def __cinit__(self, Keyframes coarse not None, Keyframes fine not None, placer, alertness, float cell):
+        cdef Shape shape = fine.mesh.shape
+        cdef Arena arena = Arena()
+        cdef int count = shape.vertices
+        if coarse.mesh.shape is not shape or count < 4:
+            raise ValueError("both levels must fit the same shape, of four points or more")
+        self.arena, self.shape, self.coarse, self.fine, self.cell_side = arena, shape, coarse, fine, cell
+        self.placer = arena.keep(checked(placer, np.complex64, (2, count), "the placer"))
+        self.alertness = arena.keep(checked(alertness, np.float32, (count,), "the alertness"))
+        self.now, self.prior, self.readings = arena.floats(2 * count), arena.floats(2 * count), arena.floats(4 * count)
+        self.cover, self.chance, self.parameters = arena.floats(GRID), arena.floats(GRID), arena.floats(shape.row)
+        self.points, self.expected = view_of(arena, self.now, count, 2), view_of(arena, self.prior, count, 2)
+        self.surprises, self.covers, self.hiddenness = view_of(arena, self.readings, 3, count)
+        self.half = np.empty((2, 2), np.float32)
+
+    cdef (double complex, double complex) _place(self, const float *points) noexcept nogil:
+        cdef float complex *weights = <float complex *>self.placer
+        cdef float complex *z = <float complex *>points
+        cdef double complex turn = 0, shift = 0
+        cdef int i
+        for i in range(self.shape.vertices):
+            turn += weights[i] * (z[i] - z[0])
+            shift += weights[self.shape.vertices + i] * (z[i] - z[0])
+        return turn, shift + z[0]
+
+    def place(self):
+        """The turn and the shift of the present points."""
+        return self._place(self.now)
+
+    def predict(self, float dt):
+        """Move on by `dt` seconds: `expected` becomes the points, carried by their velocity. Gives its place."""
+        cdef double complex before = self._place(self.now)[1], push
+        cdef int i
+        push = (before - self.shift) * self.rate * self.momentum * dt
+        self.shift, self.rate = before, 1 / max(dt, 1e-3)
+        for i in range(self.shape.vertices):
+            self.prior[2 * i], self.prior[2 * i + 1] = self.now[2 * i] + push.real, self.now[2 * i + 1] + push.imag
+        return self._place(self.prior)
+
+    def restart(self, const float[:, ::1] points):
+        """Put the shape at `points`, at rest."""
+        copy(self.now, self.shape.coordinates(points), 2 * self.shape.vertices)
+        self.shape.constrain(self.now, self.parameters)
+        copy(self.prior, self.now, 2 * self.shape.vertices)
+        self.rate = 0
+
+    def show(self, const float[:, ::1] image, double complex origin, float step, size):
+        """Take the picture that `fit` and `learn` work on, as in `Solver.fit`. It must not change meanwhile."""
+        cdef Picture picture = picture_of(image)
+        if self.half.shape[0] != picture.height // 2 or self.half.shape[1] != picture.width // 2:
+            self.half = np.empty((picture.height // 2, picture.width // 2), np.float32)
+        self.scenes[0].picture, self.scenes[1].picture, self.image = picture_of(self.half), picture, image
+        self.scenes[0].x, self.scenes[0].y, self.scenes[0].step = origin.real + step / 2, origin.imag + step / 2, 2 * step
+        self.scenes[1].x, self.scenes[1].y, self.scenes[1].step = origin.real, origin.imag, step
+        self.scenes[0].width, self.scenes[0].height = self.scenes[1].width, self.scenes[1].height = size
+        if not shrink(picture, &self.half[0, 0]):
+            raise MemoryError
+
+    def lay(self, double complex turn, double complex shift):
+        """Lay the grid over this place."""
+        self.cell = turn * self.cell_side
+        self.corner = shift - self.cell * (CELLS - 1) * (0.5 + 0.5j)
+        self.scenes[0].to_cell = self.scenes[1].to_cell = _grid(self.cell, self.corner)
+
+    def hide(self, const unsigned char[:, ::1] cover):
+        """Take a grid of how surely each cell is covered, in 0..255. It stays with the shape until the next one."""
+        cdef float *covered = self.fine.solver.confidence.covered
+        cdef int i
+        if cover is None or cover.shape[0] != CELLS or cover.shape[1] != CELLS:
+            raise ValueError(f"a cover is {CELLS} cells a side")
+        for i in range(GRID):
+            self.cover[i] = (&cover[0, 0])[i] / <float>255
+        dilate(self.cover, covered)
+        for i in range(GRID):
+            covered[i] = min(self.cover[i] + self.margin * covered[i], <float>1)
+        copy(self.coarse.solver.confidence.covered, covered, GRID)
+        self.awaiting = True
+
+    cdef void _assess(self) noexcept nogil:
+        cdef const float *surprise = self.fine.solver.confidence.pooled
+        cdef const float *cover = self.cover
+        cdef Affine to_cell = self.scenes[1].to_cell
+        cdef int i, k, count = self.shape.vertices
+        cdef float xs[2048]
+        cdef float ys[2048]
+        cdef float near[GRID]
+        cdef float worst[4]
+        cdef float value, odds
+        cdef alone chance = self.chance
+        copy(near, cover, GRID)
+        smooth(near)
+        smooth(near)
+        clear(near, 2 * CELLS)
+        clear(near + GRID - 2 * CELLS, 2 * CELLS)
+        for i in range(GRID):
+            value = clamp(surprise[i] / self.calm, 0.3, self.most_odds)
+            odds = self.odds * value * (cover[i] + <float>0.001 + self.reach * (value / self.most_odds) * near[i] / 256)
+            chance[i] = odds / (odds + <float>1.001 - cover[i])
+        for i in range(count):
+            xs[i] = to_cell.xx * self.now[2 * i] + to_cell.xy * self.now[2 * i + 1] + to_cell.x
+            ys[i] = to_cell.yx * self.now[2 * i] + to_cell.yy * self.now[2 * i + 1] + to_cell.y
+        interpolate(Picture(surprise, CELLS, CELLS), xs, ys, count, self.readings)
+        interpolate(Picture(cover, CELLS, CELLS), xs, ys, count, self.readings + count)
+        interpolate(Picture(chance, CELLS, CELLS), xs, ys, count, self.readings + 2 * count)
+        if self.awaiting:
+            copy(self.readings + 3 * count, self.readings, count)
+        clear(worst, 4)
+        self.vacated = self.most_hidden = 0
+        for i in range(count):
+            value = self.readings[i] * self.alertness[i]
+            if self.readings[3 * count + i] > self.calm:  # what surprised the last look is no news
+                value *= self.calm / self.readings[3 * count + i]
+            value *= 1 - self.readings[count + i]
+            for k in range(4):
+                worst[k], value = max(worst[k], value), min(worst[k], value)
+            if self.readings[i] < <float>0.4 * self.readings[3 * count + i]:
+                self.vacated += self.readings[count + i] * self.alertness[i]
+            if self.alertness[i] > 0:
+                self.most_hidden = max(self.most_hidden, self.readings[2 * count + i])
+        self.alarm = (worst[0] + worst[1] + worst[2] + worst[3]) / 4
+
+    cdef void _appraise(self) noexcept nogil:
+        cdef int block, k, first, count, row = self.fine.mesh.row, m = self.fine.texture.row
+        cdef float gain, explained, known = 1
+        self.support = self.relit = self.deformed = 0
+        for block in range(self.fine.mesh.blocks):
+            first, gain = self.fine.mesh.first(block), 0
+            count = self.fine.mesh.first(block + 1) - first
+            for k in range(LIGHTS, self.fine.texture.count):
+                gain += self.fine.texture.values[block * m + k]
+            explained = dot(self.fine.solver.pixels + 3 * row + first, self.fine.seen + first, count)
+            known += dot(self.fine.seen + first, self.fine.seen + first, count)
+            self.support += explained if 0.4 < gain < 2.5 else 0
+            if explained > 0.5 * count:
+                self.relit = max(self.relit, fabsf(gain - 1))
+        self.support /= known
+        for k in range(4, self.shape.count):
+            gain = self.fine.solver.values[k] - self.parameters[k]
+            self.deformed += gain * gain
+        self.deformed = sqrtf(self.deformed / self.shape.vertices)
+
+    def fit(self, float strength):
+        """Fit both levels, starting from `expected` and held to it by the solvers' priors. Says why they stopped."""
+        cdef Stop stop
+        if self.image is None:
+            raise ValueError("no picture has been shown")
+        with nogil:
+            copy(self.now, self.prior, 2 * self.shape.vertices)
+            stop = self.coarse.solver.run(&self.scenes[0], self.now, self.prior, strength, 0, self.coarse_iterations, 0, True)
+            if stop <= ITERATIONS:
+                stop = self.fine.solver.run(&self.scenes[1], self.now, self.prior, strength, 0, self.fine_iterations, 0, True)
+            self._assess()
+            self._appraise()
+            if stop > ITERATIONS:
+                copy(self.now, self.prior, 2 * self.shape.vertices)
+                self.coarse.settle()
+                self.fine.settle()
+                self.support = 0
+        self.awaiting = False
+        return <int>stop
+
+    def correct(self, const double[:, ::1] points, const float[::1] gains, const int[::1] sources):
+        """Move each vertex as vertex `sources[v]` would move, by its share `gains` of the way to `points`."""
+        cdef float moves[4096]
+        cdef int i, k, count = self.shape.vertices
+        if points.shape[1] != 2 or not gains.shape[0] == points.shape[0] <= count == sources.shape[0]:
+            raise ValueError("the points, their gains and the sources do not fit the shape")
+        for i in range(2 * count):
+            k = max(min(sources[i // 2], points.shape[0] - 1), 0)
+            moves[i] = gains[k] * (points[k, i % 2] - self.now[2 * k + i % 2]) if points.shape[0] else 0
+        add_scaled(self.now, 1, moves, 2 * count)
+        self.shape.constrain(self.now, self.parameters)
+        self._assess()
+        self.awaiting, self.deformed = False, 0
+
+    def learn(self, bint fitted):
+        """Store the present view where it is clear. If it was `fitted`, learn from the fit's residuals too."""
+        cdef float doubt[GRID]
+        cdef float barred[GRID]
+        cdef int i
+        if self.image is None:
+            raise ValueError("no picture has been shown")
+        with nogil:
+            for i in range(GRID):
+                doubt[i] = 3 * max(self.cover[i], self.chance[i] if fitted else 0)
+            dilate(doubt, barred)
+            if fitted:
+                self.coarse.note_residuals(barred)
+                self.fine.note_residuals(barred)
+            self.coarse.learn(&self.scenes[0], self.now, barred, self.least_clear)
+            self.fine.learn(&self.scenes[1], self.now, barred, self.least_clear)
+            for i in range(self.shape.vertices):
+                if self.readings[2 * self.shape.vertices + i] < 0.1 or not fitted:
+                    self.readings[3 * self.shape.vertices + i] = 0
+
+    def cover_map(self):
+        """A new uint8 grid of the chance that each cell is hidden, and the turn and shift that place it."""
+        grid = np.empty((CELLS, CELLS), np.uint8)
+        cdef unsigned char[:, ::1] view = grid
+        cdef unsigned char *cells = &view[0, 0]
+        cdef int i
+        for i in range(GRID):
+            cells[i] = <unsigned char>clamp(255 * self.chance[i] + <float>0.5, 0, 255)
+        return grid, self.cell, self.corner

@@ -1,0 +1,47 @@
+"""Steady a stream of points without making it lag."""
+
+import numpy as np
+
+
+cdef class Steadier:
+    """A Kalman filter for points at rest, whose process noise is whatever movement the measurement noise cannot explain.
+
+    The points from `starts[g]` to `starts[g + 1]` form a group with one gain, so that a blink does not unsteady
+    the mouth. A clear move passes in full, in the same frame.
+    """
+
+    cdef int[::1] starts
+    cdef float[::1] variances  # of each group's estimate, as a share of the measurement's
+    cdef float[:, ::1] state
+
+    def __cinit__(self, starts):
+        starts = np.array(starts, np.int32)
+        if starts.ndim != 1 or len(starts) < 2 or starts[0] != 0 or (np.diff(starts) <= 0).any():
+            raise ValueError("the groups' starts must rise from 0")
+        self.starts, self.variances = starts, np.zeros(len(starts) - 1, np.float32)
+        self.state = np.zeros((starts[len(starts) - 1], 2), np.float32)
+        self.reset()
+
+    def reset(self):
+        self.variances[:] = 1e9
+
+    def update(self, const float[:, ::1] points, float noise, float drift):
+        """The filtered points, in a new array. `noise` is the measurement's RMS error; `drift` the least process noise."""
+        cdef int group, i, first, last
+        cdef float moved, dx, dy, gain, variance
+        if points is None or points.shape[0] < self.state.shape[0] or points.shape[1] != 2:
+            raise ValueError(f"there must be at least {self.state.shape[0]} points")
+        out = np.empty((self.state.shape[0], 2), np.float32)
+        cdef float[:, ::1] view = out
+        for group in range(self.variances.shape[0]):
+            first, last, moved = self.starts[group], self.starts[group + 1], 0
+            for i in range(first, last):
+                dx, dy = points[i, 0] - self.state[i, 0], points[i, 1] - self.state[i, 1]
+                moved += dx * dx + dy * dy
+            moved = moved / ((last - first) * noise * noise)
+            variance = self.variances[group] + drift + moved * moved * moved / 8
+            self.variances[group] = gain = variance / (variance + 1) if variance < 1e6 else 1
+            for i in range(first, last):
+                view[i, 0] = self.state[i, 0] = points[i, 0] + (1 - gain) * (self.state[i, 0] - points[i, 0]) if gain < 1 else points[i, 0]
+                view[i, 1] = self.state[i, 1] = points[i, 1] + (1 - gain) * (self.state[i, 1] - points[i, 1]) if gain < 1 else points[i, 1]
+        return out
