@@ -25,6 +25,10 @@ class Patch(NamedTuple):
     origin: complex
     step: float
 
+    def rounded(self) -> np.ndarray:
+        """A uint8 copy of the pixels."""
+        return (self.pixels + np.float32(0.5)).astype(np.uint8)
+
     def halved(self, out: np.ndarray | None = None) -> "Patch":
         """The next level of a pyramid: blurred, and half the size."""
         if out is None:

@@ -53,22 +53,21 @@ class FusedFollower:
         self._pursuit.lay(*self._pursuit.place())
         self._pursuit.hide(cover)
 
-    def _take_sighting(self, frame: Frame, sighting: Sighting) -> Patch:
+    def _take_sighting(self, frame: Frame, sighting: Sighting) -> None:
         assert sighting.cover is not None
         patch = face_patch(frame, self._lookout.place(sighting.points), self._pixels)
         self._take(patch, frame.size, sighting.points, sighting.cover.grid)
-        return patch
 
     def start(self, frame: Frame, sighting: Sighting) -> Estimate:
         assert sighting.spread is not None and sighting.visibility is not None
-        patch, unit = self._take_sighting(frame, sighting), abs(self._pursuit.place()[0])
+        self._take_sighting(frame, sighting)
+        unit = abs(self._pursuit.place()[0])
         self._pursuit.learn(False)
         self._usual = np.minimum(self._usual, sighting.spread / np.float32(unit))
         self._since_look = self._since_parts = math.inf
         self._covered = self._busy = bool(sighting.visibility.min() < 0.5)
         self._doubt = float(sighting.spread[17:].mean()) / unit
         self._steadier.reset()
-        self.patch = patch
         cover = sighting.cover if self._covered else None
         points, visibility = sighting.points.astype(np.float32), sighting.visibility.astype(np.float32)
         return Estimate(points, visibility, sighting.score * _confidence(self._doubt), cover, False)
@@ -91,7 +90,7 @@ class FusedFollower:
         place = Similarity(*pursuit.predict(step))
         if not 4 < abs(place.turn) < 4 * max(frame.size):
             return None
-        self.patch = patch = face_patch(frame, place, self._pixels)
+        patch = face_patch(frame, place, self._pixels)
         pursuit.show(*patch, frame.size)
         pursuit.lay(*place)
         self._since_look += dt

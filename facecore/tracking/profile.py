@@ -27,8 +27,7 @@ class View(NamedTuple):
     def of(cls, patch: Patch, points: np.ndarray, corrected: np.ndarray | None = None) -> "View":
         """Keep a patch, given points in frame coordinates."""
         to_patch = Similarity(patch.step, patch.origin).inverse()
-        pixels = (patch.pixels + np.float32(0.5)).astype(np.uint8)
-        return cls(pixels, to_patch.apply(points), None if corrected is None else to_patch.apply(corrected))
+        return cls(patch.rounded(), to_patch.apply(points), None if corrected is None else to_patch.apply(corrected))
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,7 @@ class Head:
 class Subject:
     def __init__(self, follower: Follower, sight: Sight, corrections: Corrections | None, head: Head, album: Album) -> None:
         self.id, self.follower, self.album = -1, follower, album
-        self._sight, self._corrections, self._head = sight, corrections, head
+        self._sight, self.corrections, self.head = sight, corrections, head
         self.estimate: Estimate
         self.place = Similarity(0j, 0j)
         self.seen, self.unseen_for = False, 0.0
@@ -60,11 +60,11 @@ class Subject:
 
     def report(self, size: tuple[int, int]) -> Face:
         points, visibility, confidence, cover, _ = self.estimate
-        points = points.copy() if self._corrections is None else self._corrections(points)
+        points = points.copy() if self.corrections is None else self.corrections(points)
         if self.seen:
             state = "occluded" if visibility[visibility.argmin()] < 0.5 else "tracked"
-            return Face(self.id, state, confidence, points, visibility, cover, size, self._head)
+            return Face(self.id, state, confidence, points, visibility, cover, size, self.head)
         glide = self._velocity * _GLIDE * self.unseen_for / (self.unseen_for + _GLIDE)
         points += np.float32([glide.real, glide.imag])
         confidence *= 0.3 * (1 - self.unseen_for / LONGEST_COAST)
-        return Face(self.id, "coasting", confidence, points, np.zeros_like(visibility), None, size, self._head)
+        return Face(self.id, "coasting", confidence, points, np.zeros_like(visibility), None, size, self.head)

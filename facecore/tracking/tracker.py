@@ -86,18 +86,18 @@ class Tracker:
             raise ValueError(f"max_faces is 1 or more, not {max_faces}")
         check_pixel_format(pixel_format)
         if finder is None or isinstance(finder, FinderModel):
-            self._lookout = Lookout(Finder(finder))
+            self.lookout = Lookout(Finder(finder))
         elif callable(finder):
-            self._lookout = OwnLookout(Finder(), finder)
+            self.lookout = OwnLookout(Finder(), finder)
         else:
             raise TypeError(f"finder is a FinderModel or a callable, not {type(finder).__name__}")
         self._profile, self._max_faces, self._method = profile, max_faces, _method(method)
         self._pixel_format, self._camera = pixel_format, camera
-        self._sight = Sight(self._lookout.finder.landmarker.placer)
+        self._sight = Sight(self.lookout.finder.landmarker.placer)
         self._ids, self._busy = itertools.count(), threading.Lock()
         self._time: float | None = None
-        self._step, self._size = _USUAL_STEP, (0, 0)
-        self._album = Album(self._lookout.place, profile)
+        self._step, self.size = _USUAL_STEP, (0, 0)
+        self._album = Album(self.lookout.place, profile)
         self.subjects: list[Subject] = []
         self.stats = Stats()
 
@@ -114,13 +114,13 @@ class Tracker:
         if not self._busy.acquire(blocking=False):
             raise RuntimeError("this Tracker is already inside update(): use one Tracker for each thread")
         try:
-            self._lookout.source, self._lookout.asked = frame, False
+            self.lookout.source, self.lookout.asked = frame, False
             if timestamp is not None and self._time is not None and timestamp > self._time:
                 self._step = max(float(timestamp - self._time), 1e-4)
             self._time = timestamp
             return self._advance(checked, self._step, box)
         finally:
-            self._lookout.source = None
+            self.lookout.source = None
             self._busy.release()
 
     def profile(self, face_id: int | None = None) -> Profile:
@@ -131,11 +131,19 @@ class Tracker:
         album = max([*albums, self._album] if face_id is None else albums, key=lambda album: len(album.views))
         return album.profile()
 
+    def twin(self, subject: Subject) -> Subject:
+        """A second subject for the same person, which knows what the first has gathered and has yet to start."""
+        self.lookout.others = []
+        follower = self._method(self.lookout, Profile(tuple(subject.album.views)))
+        twin = Subject(follower, self._sight, subject.corrections, subject.head, subject.album)
+        twin.id = subject.id
+        return twin
+
     def _advance(self, frame: Frame, dt: float, box: Box | None) -> list[Face]:
         size, stats, subjects = frame.size, self.stats, self.subjects
-        afresh, self._size = size != self._size, size
+        afresh, self.size = size != self.size, size
         for subject in subjects:
-            self._lookout.others = [other.place for other in subjects if other.seen and other is not subject]
+            self.lookout.others = [other.place for other in subjects if other.seen and other is not subject]
             subject.unseen_for += dt
             subject.take(subject.follower.follow(frame, dt) if subject.seen and not afresh else None, size, dt)
         if len(subjects) > 1:
@@ -148,20 +156,20 @@ class Tracker:
         for subject in self.subjects:
             if subject.seen:
                 fitted |= subject.estimate.fitted
-                if self._lookout.asked:
+                if self.lookout.asked:
                     subject.album.offer(frame, subject.estimate, subject.place)
             coasting |= not subject.seen
             faces.append(subject.report(size))
         stats.frames += 1
         stats.fitted += fitted
-        stats.finder += self._lookout.asked
+        stats.finder += self.lookout.asked
         stats.coasting += coasting
         stats.lost += not faces
         return faces
 
     def _recover(self, frame: Frame, dt: float, box: Box | None, afresh: bool) -> None:
         """Look for lost faces where they were, then for any face in the box or the frame."""
-        lookout = self._lookout
+        lookout = self.lookout
         if box is None:
             for subject in [subject for subject in self.subjects if not subject.seen and not afresh]:
                 if sighting := lookout.near(frame, subject.estimate.points):
@@ -183,7 +191,7 @@ class Tracker:
 
     def _admit(self, frame: Frame, dt: float, sighting: Sighting) -> None:
         """Give a sighting to the lost face that it resembles, or else a new id."""
-        place = self._lookout.place(sighting.points)
+        place = self.lookout.place(sighting.points)
         if any(subject.seen and same_face(subject.place, place) for subject in self.subjects):
             return
         lost = [subject for subject in self.subjects if not subject.seen]
@@ -206,13 +214,13 @@ class Tracker:
 
     def _new_subject(self, frame: Frame, sighting: Sighting) -> Subject:
         profile = self._profile
-        follower = self._method(self._lookout, profile)
+        follower = self._method(self.lookout, profile)
         # With one face, the caller has said who it is. Among several, the profile goes to the face that matches it.
         if profile and self._max_faces > 1 and not follower.recognises(frame, sighting):
-            profile, follower = None, self._method(self._lookout, None)
+            profile, follower = None, self._method(self.lookout, None)
         corrected = [view for view in profile.views if view.corrected is not None] if profile else []
-        corrections = Corrections(corrected, self._lookout.finder.landmarker.placer) if corrected else None
-        return Subject(follower, self._sight, corrections, Head(self._camera), Album(self._lookout.place, profile))
+        corrections = Corrections(corrected, self.lookout.finder.landmarker.placer) if corrected else None
+        return Subject(follower, self._sight, corrections, Head(self._camera), Album(self.lookout.place, profile))
 
     def _drop(self, subject: Subject) -> None:
         self.subjects.remove(subject)
