@@ -7,6 +7,7 @@ class Model:
         mean: np.ndarray,
         modes: np.ndarray,
         noise: np.ndarray,
+        anchor: np.ndarray,
         ruler: tuple[int, int],
         first: np.ndarray,
         second: np.ndarray,

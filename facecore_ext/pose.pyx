@@ -41,8 +41,10 @@ cdef class Model:
     """Frozen, so threads may share it.
 
     `mean` is (N, 3), `modes` (74, N, 3) in standard deviations, the 26 passing ones first, and `noise` (N,).
-    Channels come from the points' (x, y) in the model's frame, in units of the distance between the two `ruler`
-    points: `first` (2N + 1, H) gives rectified units, and `second` (2N + 1 + H, 64) reads those, a one and units.
+    Channels are read from two sets of (x, y). Flat ones are the picture's, less the similarity that carries the
+    `anchor` (N,) points of the mean onto them. Pose-free ones are in units of the distance between two `ruler` points.
+    `first` (2N + 1, H) makes rectified units from the flat set and a one. `second` (4N + 1 + H, 64) makes channels
+    from the flat set, a one, those units and the pose-free set.
     `support` (N, 64) marks the points that each channel needs. The first L channels pass through a logistic and are
     rescaled: `levels` (4, L) holds the usual rest, the highest rest, the quantile that is rest, and the least range.
     """
@@ -54,17 +56,18 @@ cdef class Model:
     cdef float *by_mode
     cdef float *by_point
     cdef float *precision
+    cdef float *anchor
     cdef float *first
     cdef float *second
     cdef float *support
     cdef float *levels
 
-    def __cinit__(self, mean, modes, noise, ruler, first, second, support, levels):
+    def __cinit__(self, mean, modes, noise, anchor, ruler, first, second, support, levels):
         count, units, scaled = len(mean), first.shape[1], levels.shape[1]
-        shapes = [array.shape for array in (mean, modes, noise, first, second, support, levels)]
+        shapes = [array.shape for array in (mean, modes, noise, anchor, first, second, support, levels)]
         wanted = [
-            (count, 3), (ALL - RIGID, count, 3), (count,), (2 * count + 1, units),
-            (2 * count + 1 + units, CHANNELS), (count, CHANNELS), (4, scaled),
+            (count, 3), (ALL - RIGID, count, 3), (count,), (count,), (2 * count + 1, units),
+            (4 * count + 1 + units, CHANNELS), (count, CHANNELS), (4, scaled),
         ]
         if shapes != wanted or units % LANES or scaled > CHANNELS or not 0 <= ruler[0] < ruler[1] < count:
             raise ValueError(f"the model's arrays do not agree: {shapes}, with the ruler {ruler}")
@@ -78,6 +81,10 @@ cdef class Model:
         self.by_point = self.arena.keep(rows[1:].T)
         self.precision = self.arena.keep((1 / noise).astype(np.float32))
         self.first, self.second = self.arena.keep(first.astype(np.float32)), self.arena.keep(second.astype(np.float32))
+        share = anchor / anchor.sum()
+        offsets = mean[:, :2] - share @ mean[:, :2]
+        dual = share[:, None] * offsets / (share @ offsets**2).sum()
+        self.anchor = self.arena.keep(np.column_stack([share, dual]).astype(np.float32))
         self.support = self.arena.keep(support.astype(np.float32))
         self.levels = self.arena.keep(levels.astype(np.float32))
 
@@ -142,7 +149,7 @@ cdef class Fitter:
         self.model, self.arena = model, Arena()
         self.base, self.shape = self.arena.floats(model.wide), self.arena.floats(model.wide)
         self.rays, self.residuals = self.arena.floats(2 * model.count), self.arena.floats(2 * model.count)
-        self.weights, self.features = self.arena.floats(model.count), self.arena.floats(2 * model.count + 1 + model.units)
+        self.weights, self.features = self.arena.floats(model.count), self.arena.floats(4 * model.count + 1 + model.units)
         self.jacobian, self.normal = self.arena.floats(2 * model.count * ALL), self.arena.floats(JOINT * JOINT)
         copy(self.base, model.mean, model.wide)
         for i in range(ALL):
@@ -387,6 +394,20 @@ cdef class Fitter:
             self.information[i * ALL + i] = 1
         return True
 
+    cdef void _flatten(self) noexcept nogil:
+        """Write the flat features, in the model's units."""
+        cdef Py_ssize_t i
+        cdef const float *anchor
+        cdef float x = 0, y = 0, along = 0, around = 0, u, v, size
+        for i in range(self.model.count):
+            anchor, u, v = self.model.anchor + 3 * i, self.rays[2 * i], self.rays[2 * i + 1]
+            x, y = x + anchor[0] * u, y + anchor[0] * v
+            along, around = along + anchor[1] * u + anchor[2] * v, around + anchor[1] * v - anchor[2] * u
+        size = max(along * along + around * around, <float>1e-20)
+        for i in range(self.model.count):
+            u, v = (self.rays[2 * i] - x) / size, (self.rays[2 * i + 1] - y) / size
+            self.features[2 * i], self.features[2 * i + 1] = u * along + v * around, v * along - u * around
+
     cdef bint _read(self, const float *visibility, float *out) noexcept nogil:
         """Put each point on its ray at the fitted depth, so the model limits no channel, and read the channels."""
         cdef Py_ssize_t i, k, count = self.model.count, inputs = 2 * count + 1, units = self.model.units
@@ -408,17 +429,18 @@ cdef class Fitter:
             for k in range(3):
                 free[3 * i + k] = x[k] + r[k] * du + r[3 + k] * dv
             for k in range(2):
-                self.features[2 * i + k] = free[3 * i + k] * ruler
+                self.features[inputs + units + 2 * i + k] = free[3 * i + k] * ruler
             unseen = 1 - clamp(visibility[i], 0, 1)
             for k in range(CHANNELS):
                 hidden[k] = max(hidden[k], unseen * self.model.support[i * CHANNELS + k])
+        self._flatten()
         self.features[inputs - 1] = 1
         clear(self.features + inputs, units)
         add_product(1, units, rows_of(self.features, 0, inputs), self.model.first, units, self.features + inputs, 0)
         for k in range(inputs, inputs + units):
             self.features[k] = max(self.features[k], <float>0)
         clear(out + VALUES, CHANNELS)
-        add_product(1, CHANNELS, rows_of(self.features, 0, inputs + units), self.model.second, CHANNELS, out + VALUES, 0)
+        add_product(1, CHANNELS, rows_of(self.features, 0, inputs + units + 2 * count), self.model.second, CHANNELS, out + VALUES, 0)
         for k in range(self.model.scaled):
             out[VALUES + k] = 1 / (1 + expf(-clamp(out[VALUES + k], -30, 30)))
         for k in range(CHANNELS):

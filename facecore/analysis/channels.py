@@ -52,6 +52,8 @@ def _sided(*names: str) -> list[str]:
     return [name + side for name in names for side in ("Left", "Right")]
 
 
+ANCHOR = [*range(27, 37), 39, 42, 45]  # points that expressions hardly move
+
 _LIPS = [*range(48, 68)]
 _LIP_SHAPES = [
     *("jawOpen", "mouthFunnel", "mouthPucker", "mouthLeft", "mouthRight"),
@@ -67,9 +69,15 @@ _BROW_SHAPES = {
 # Groups of blendshapes: the points that the group is read from, and those that each channel cannot do without.
 BLENDSHAPE_GROUPS: tuple[tuple[Sequence[int], Mapping[str, Sequence[int]]], ...] = (
     (range(17, 48), _BROW_SHAPES),
-    (range(42, 48), dict.fromkeys(["eyeBlinkLeft", "eyeSquintLeft", "eyeWideLeft"], range(42, 48))),
-    (range(36, 42), dict.fromkeys(["eyeBlinkRight", "eyeSquintRight", "eyeWideRight"], range(36, 42))),
-    ([7, 8, 9, 31, 33, 35, *_LIPS], dict.fromkeys(_LIP_SHAPES, _LIPS)),
+    (
+        [27, 30, 33, 36, 39, *range(42, 48)],
+        dict.fromkeys(["eyeBlinkLeft", "eyeSquintLeft", "eyeWideLeft"], range(42, 48)),
+    ),
+    (
+        [27, 30, 33, 42, 45, *range(36, 42)],
+        dict.fromkeys(["eyeBlinkRight", "eyeSquintRight", "eyeWideRight"], range(36, 42)),
+    ),
+    ([*range(2, 15, 2), *ANCHOR, *_LIPS], dict.fromkeys(_LIP_SHAPES, _LIPS)),
 )
 
 BLENDSHAPES = tuple(name for _, names in BLENDSHAPE_GROUPS for name in names)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from facecore.analysis.channels import BLENDSHAPES, measure_weights, support
+from facecore.analysis.channels import ANCHOR, BLENDSHAPES, MEASURES, measure_weights, support
 from facecore.analysis.results import CHANNELS
 from facecore.geometry.scheme import POINT_COUNT
 from facecore.io.archive import MODELS, Archive, Source
@@ -14,13 +14,14 @@ from facecore_ext import pose
 FILE, KIND, VERSION = "head.npz", "head model", 1
 EXPRESSION_MODES, IDENTITY_MODES = 26, 48
 INPUTS = 2 * POINT_COUNT + 1
+WIDE_GAIN = 20  # the labels hardly ever show wide eyes, so that channel's logit is this times the eye's opening
 
 
 class Head(NamedTuple):
     mean: np.ndarray  # (68, 3) centimetres
     modes: np.ndarray  # (74, 68, 3) in standard deviations: expression, then identity
     noise: np.ndarray  # (68,) each point's expected error
-    first: np.ndarray  # (INPUTS, units): pose-free x and y in eye spans, and a one, to rectified units
+    first: np.ndarray  # (INPUTS, units): x and y in the picture, aligned at ANCHOR, and a one, to rectified units
     second: np.ndarray  # (INPUTS + units, blendshapes): the same and those units, to logits
     levels: np.ndarray  # (4, blendshapes): usual rest, highest rest, the quantile that is rest, least range
 
@@ -39,11 +40,18 @@ class Head(NamedTuple):
 
     def compiled(self) -> pose.Model:
         """The kernel's model, whose channels are the blendshapes and then the measures."""
-        measures = measure_weights().reshape(INPUTS - 1, -1)
-        second = np.hstack([self.second, np.pad(measures, ((0, len(self.second) - len(measures)), (0, 0)))])
-        spare = (0, 0), (0, CHANNELS - second.shape[1])
-        second, needed = np.pad(second, spare), np.pad(support(), spare)
-        return pose.Model(self.mean, self.modes, self.noise, (36, 45), self.first, second, needed, self.levels)
+        measures, count = measure_weights().reshape(INPUTS - 1, -1), len(BLENDSHAPES)
+        second = np.zeros((len(self.second) + len(measures), CHANNELS), np.float32)
+        learnt, pose_free = np.split(second, [len(self.second)])
+        learnt[:, :count], pose_free[:, count : count + len(MEASURES)] = self.second, measures
+        for side in ("Left", "Right"):
+            opening = measures[:, MEASURES.index(f"{side.lower()}_eye_opening")]
+            pose_free[:, BLENDSHAPES.index(f"eyeWide{side}")] = WIDE_GAIN * opening
+        needed, anchor = (
+            np.pad(support(), ((0, 0), (0, CHANNELS - count - len(MEASURES)))),
+            np.isin(range(POINT_COUNT), ANCHOR),
+        )
+        return pose.Model(self.mean, self.modes, self.noise, anchor, (36, 45), self.first, second, needed, self.levels)
 
 
 @cache

@@ -5,16 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from facecore.analysis import BLENDSHAPES, MEASURES, Analyser, Camera
-from facecore.analysis.channels import BLENDSHAPE_GROUPS, measure_weights
-from facecore.analysis.head import EXPRESSION_MODES, FILE, IDENTITY_MODES, INPUTS, KIND, VERSION, Head
+from facecore.analysis import BLENDSHAPES, Analyser, Camera, rotation_from_angles
+from facecore.analysis.channels import ANCHOR, BLENDSHAPE_GROUPS
+from facecore.analysis.head import EXPRESSION_MODES, FILE, IDENTITY_MODES, INPUTS, KIND, VERSION, WIDE_GAIN, Head
 from facecore.geometry.scheme import MIRROR, POINT_COUNT, REGIONS, eye_span
+from facecore.geometry.similarity import to_complex, to_points
 from facecore.io.archive import save_archive
 
 HELD_OUT = slice(3, None, 4)  # ICT identity modes that the model never sees, for measuring it
 
 _DISTANCE = 60.0  # centimetres from the camera, assumed for the training photos
 _NOISE, _JAW_NOISE = 0.07, 0.2  # centimetres
+_USUAL_OPENING = 0.11  # of an eye, in eye spans
+_WIDE = [BLENDSHAPES.index(name) for name in ("eyeWideLeft", "eyeWideRight")]
 _FLIP = np.array([-1, 1, 1])
 _UNITS = (48, 16, 16, 48)  # for each group of blendshapes
 
@@ -121,15 +124,25 @@ def tracking_error(shapes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return root @ rng.standard_normal(shapes.shape) * np.ptp(shapes, axis=1).max(1)[:, None, None] / 1.65
 
 
-def _pose_free(head: Head, points: np.ndarray) -> np.ndarray:
-    """(M, 68, 2): what the kernel gives the network for each face, seen for the first time."""
-    model, visible, free = head.compiled(), np.ones(POINT_COUNT, np.float32), []
+def _turned(head: Head, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Each face from another angle and distance. With its label kept, it teaches that a nod is no expression."""
+    model, visible, turned = head.compiled(), np.ones(POINT_COUNT, np.float32), []
     for face in points:
-        focal = _DISTANCE * np.ptp(face, axis=0).max() / np.ptp(head.mean, axis=0).max()
-        analyser = Analyser(model)
-        found = analyser.analyse(face, visible, Camera(focal, focal, 0, 0)).points
-        free.append(found[:, :2] / eye_span(analyser.shape))
-    return np.array(free)
+        scale = np.ptp(face, axis=0).max() / np.ptp(head.mean, axis=0).max()
+        found = Analyser(model).analyse(face, visible, Camera(scale * _DISTANCE, scale * _DISTANCE, 0, 0))
+        yaw, pitch, distance = rng.uniform((-15, -25, 30), (15, 25, 100))
+        rotation = rotation_from_angles(found.pose.yaw + yaw, found.pose.pitch + pitch, 0)
+        turned.append(
+            Camera(scale * distance, scale * distance, 0, 0).project(found.points @ rotation.T - (0, 0, distance))
+        )
+    return np.array(turned)
+
+
+def flatten(points: np.ndarray, mean: np.ndarray) -> np.ndarray:
+    """What the kernel gives the network for (M, 68, 2) pixels."""
+    seen, anchor = to_complex(points).conj(), to_complex(mean[ANCHOR, :2])
+    seen, anchor = seen - seen[:, ANCHOR].mean(1, keepdims=True), anchor - anchor.mean()
+    return to_points(seen / (seen[:, ANCHOR] @ anchor.conj() / np.vdot(anchor, anchor))[:, None])
 
 
 def _fit_group(inputs: np.ndarray, targets: np.ndarray, units: int) -> tuple[np.ndarray, np.ndarray]:
@@ -139,7 +152,7 @@ def _fit_group(inputs: np.ndarray, targets: np.ndarray, units: int) -> tuple[np.
     count = inputs.shape[1]
     flat, centring = inputs.reshape(len(inputs), -1), np.kron(np.eye(count) - 1 / count, np.eye(2))
     variances, vectors = np.linalg.eigh(np.cov((flat @ centring).T))
-    whiten = centring @ vectors / np.sqrt(variances + 0.01**2)
+    whiten = centring @ vectors / np.sqrt(variances + 0.09**2)
     prepare = np.block([[whiten, np.zeros((2 * count, 1))], [-flat.mean(0) @ whiten, 1]])
     x, y = torch.tensor(np.c_[flat, np.ones(len(flat))] @ prepare).float(), torch.tensor(targets).float()
     first = (0.2 * torch.randn(x.shape[1], units)).requires_grad_()
@@ -157,27 +170,25 @@ def _fit_group(inputs: np.ndarray, targets: np.ndarray, units: int) -> tuple[np.
     return prepare @ first.detach().numpy(), np.vstack([prepare @ skip, rest])
 
 
-def _network(free: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _network(flat: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     first, second = np.zeros((INPUTS, sum(_UNITS))), np.zeros((INPUTS + sum(_UNITS), len(BLENDSHAPES)))
     for (points, names), units, end in zip(BLENDSHAPE_GROUPS, _UNITS, np.cumsum(_UNITS), strict=True):
         rows = np.r_[(2 * np.array(points)[:, None] + (0, 1)).ravel(), INPUTS - 1]
         columns, hidden = [BLENDSHAPES.index(name) for name in names], np.arange(end - units, end)
-        layers = _fit_group(free[:, list(points)], targets[:, columns], units)
+        layers = _fit_group(flat[:, list(points)], targets[:, columns], units)
         first[np.ix_(rows, hidden)], second[np.ix_(np.r_[rows, INPUTS + hidden], columns)] = layers
-    # The labels hardly ever show wide eyes, so that channel is the eye's opening itself.
-    for side in ("Left", "Right"):
-        opening = measure_weights()[..., MEASURES.index(f"{side.lower()}_eye_opening")].ravel()
-        second[:, BLENDSHAPES.index(f"eyeWide{side}")] = np.r_[20 * opening, -20 * 0.12, np.zeros(sum(_UNITS))]
+    second[:, _WIDE] = 0
+    second[INPUTS - 1, _WIDE] = -WIDE_GAIN * _USUAL_OPENING
     return first, second
 
 
-def _levels(first: np.ndarray, second: np.ndarray, free: np.ndarray, resting: np.ndarray) -> np.ndarray:
-    inputs = np.c_[free.reshape(len(free), -1), np.ones(len(free))]
+def _levels(first: np.ndarray, second: np.ndarray, flat: np.ndarray, resting: np.ndarray) -> np.ndarray:
+    inputs = np.c_[flat.reshape(len(flat), -1), np.ones(len(flat))]
     values = 1 / (1 + np.exp(-np.c_[inputs, np.maximum(inputs @ first, 0)] @ second))
     usual, highest = np.percentile(values[resting], [50, 97], axis=0)
     reach = np.maximum(0.7 * (np.percentile(values, 99.5, axis=0) - usual), 0.25)
     levels = np.array([usual, highest, np.full_like(usual, 0.25), reach])
-    levels[1:, [name.startswith("eyeWide") for name in BLENDSHAPES]] = [[0.8], [0.7], [0.13]]
+    levels[:, _WIDE] = [[0.5], [0.8], [0.7], [0.13]]
     return levels
 
 
@@ -189,8 +200,9 @@ def train(data: Path, out: Path) -> None:
     rng, labels = np.random.default_rng(0), read_labels(data)
     blank = np.zeros((INPUTS, 16)), np.zeros((INPUTS + 16, len(BLENDSHAPES))), np.ones((4, len(BLENDSHAPES)))
     head = Head(*_shape_model(data, labels), *blank)
-    errors = tracking_error(labels.points, rng) * rng.uniform(0, 1, (len(labels.points), 1, 1))
-    free = _pose_free(head, labels.points + errors)
-    first, second = _network(free, labels.blendshapes)
-    head = head._replace(first=first, second=second, levels=_levels(first, second, free, calm(labels)))
+    points = np.concatenate([labels.points, _turned(head, labels.points, rng)])
+    flat = flatten(points + tracking_error(points, rng) * rng.uniform(0, 1, (len(points), 1, 1)), head.mean)
+    first, second = _network(flat, np.tile(labels.blendshapes, (2, 1)))
+    levels = _levels(first, second, flatten(labels.points, head.mean), calm(labels))
+    head = head._replace(first=first, second=second, levels=levels)
     save_archive(out / FILE, KIND, VERSION, {key: array.astype(np.float32) for key, array in head._asdict().items()})
