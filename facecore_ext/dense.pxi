@@ -17,14 +17,17 @@ cdef extern from *:
     #endif
     #if defined(_MSC_VER)
     #define FORCE_INLINE __forceinline
+    #define PREFETCH(address)
     #else
     #define FORCE_INLINE inline __attribute__((always_inline))
+    #define PREFETCH(address) __builtin_prefetch(address)
     #endif
     #undef CYTHON_INLINE
     #define CYTHON_INLINE FORCE_INLINE
     typedef float *__restrict alone;
     """
     const int WIDEST_TILE
+    void PREFETCH(const void *address) nogil
     ctypedef float *alone  # the only pointer through which its memory is reached
 
 cdef enum:

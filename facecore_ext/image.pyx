@@ -7,6 +7,7 @@ from libc.math cimport fabsf, floorf
 
 cdef enum:
     MOST_TAPS = 4
+    BATCH = 8  # rows of a patch that are made together
 
 
 cdef void _taps(float start, float step, int count, int limit, int taps, int *index, float *weight) noexcept nogil:
@@ -48,16 +49,58 @@ cdef inline void _to_grey(
         out[x] = a * mixed[stride * x] + b * mixed[stride * x + 1] + c * mixed[stride * x + 2]
 
 
-cdef inline void _blend_columns(
-    const int taps, const float *line, const int *index, const float *weight, Py_ssize_t count, alone out
-) noexcept nogil:
-    cdef Py_ssize_t x, k
-    cdef float total
-    for x in range(count):
-        total = 0
-        for k in range(taps):
-            total += weight[k * count + x] * line[index[k * count + x]]
-        out[x] = total
+cdef void _band(float start, float step, int count, int limit, int depth, int *first, float *weight) noexcept nogil:
+    """For up to LANES outputs, the (depth, LANES) weights of the source pixels from `first`: a tent, or a box."""
+    cdef int j, k
+    cdef float centres[LANES]
+    cdef float totals[LANES]
+    cdef float reach = max(step, 1) if step <= 2 else 0.5 * (step + 1), top = 2 if step <= 2 else 1
+    for j in range(LANES):
+        centres[j], totals[j] = clamp(start + min(j, count - 1) * step, 0, limit - 1), 0
+    first[0] = <int>clamp(centres[0] - reach + 1, 0, limit - depth)
+    for k in range(depth):
+        for j in range(LANES):
+            weight[k * LANES + j] = clamp(reach - fabsf(first[0] + k - centres[j]), 0, top)
+            totals[j] += weight[k * LANES + j]
+    for j in range(LANES):
+        totals[j] = 1 / totals[j]
+    for k in range(depth):
+        for j in range(LANES):
+            weight[k * LANES + j] *= totals[j]
+
+
+cdef struct Source:
+    const unsigned char *pixels  # the top row's first pixel that is needed
+    Py_ssize_t row, pixel, plane
+    int count, channels, taps
+    float luma[3]
+
+
+cdef void _grey_line(const Source *frame, const int *rows, const float *weights, Py_ssize_t jump, float *mixed, float *line) noexcept nogil:
+    """Blend `taps` rows of the frame, whose indices and weights lie `jump` apart, into one grey line."""
+    cdef const unsigned char *sources[MOST_TAPS]
+    cdef float blend[MOST_TAPS]
+    cdef Py_ssize_t j, k, x, channels = frame.channels, count = frame.count
+    cdef bint packed = frame.pixel == 1 if channels == 1 else 3 <= frame.pixel <= 4 and frame.plane == 1
+    cdef Py_ssize_t stride = frame.pixel if packed else channels
+    if channels == 1:
+        mixed = line
+    for k in range(frame.taps):
+        sources[k], blend[k] = frame.pixels + rows[k * jump] * frame.row, weights[k * jump]
+    if not packed:
+        clear(mixed, count * channels)
+        for k in range(frame.taps):
+            for j in range(channels):
+                for x in range(count):
+                    mixed[x * channels + j] += blend[k] * sources[k][x * frame.pixel + j * frame.plane]
+    elif frame.taps == 2:
+        _blend_rows(2, sources, blend, (count - 1) * stride + channels, mixed)
+    else:
+        _blend_rows(4, sources, blend, (count - 1) * stride + channels, mixed)
+    if stride == 3:
+        _to_grey(3, mixed, frame.luma[0], frame.luma[1], frame.luma[2], count, line)
+    elif stride == 4:
+        _to_grey(4, mixed, frame.luma[0], frame.luma[1], frame.luma[2], count, line)
 
 
 def sample(const unsigned char[:, :, :] frame, luma, float left, float top, float step, float[:, ::1] out):
@@ -65,53 +108,59 @@ def sample(const unsigned char[:, :, :] frame, luma, float left, float top, floa
 
     `frame` may have any strides. It has one channel, or at least three that the three weights `luma` mix.
     """
-    cdef int height = frame.shape[0], width = frame.shape[1], channels = 1 if frame.shape[2] == 1 else 3
-    cdef int rows = out.shape[0], columns = out.shape[1], across = 2 if step <= 1 else 4
-    cdef int down = 2 if step <= 1 or step > 6 else 4, x, y, k, first, count
-    cdef Py_ssize_t j, pixel = frame.strides[1], plane = frame.strides[2]
-    cdef float mix[3]
-    cdef float blend[MOST_TAPS]
-    cdef const unsigned char *sources[MOST_TAPS]
-    if min(height, width, rows, columns) < 1 or frame.shape[2] in (0, 2) or not 1e-6 < step < 1e6:
+    if frame is None or out is None or frame.shape[2] in (0, 2) or not 1e-6 < step < 1e6:
         raise ValueError("sampling needs a frame of 1, 3 or 4 channels, a patch and a positive step")
-    mix[:] = luma
-    cdef bint packed = pixel == 1 if channels == 1 else 3 <= pixel <= 4 and plane == 1
-    cdef int stride = pixel if packed else channels
-    cdef float *memory = <float *>malloc(sizeof(float) * (2 * MOST_TAPS * (rows + columns) + 5 * <size_t>width))
+    if not (0 < min(frame.shape[0], frame.shape[1], out.shape[0], out.shape[1])
+            and max(frame.shape[0], frame.shape[1], out.shape[0], out.shape[1]) <= 32768):
+        raise ValueError("frames and patches are 1 to 32768 pixels a side")
+    cdef int width = frame.shape[1], rows = out.shape[0], columns = out.shape[1], bands = padded(columns) // LANES
+    cdef int depth = <int>min((LANES + 1) * step + 3, width), band, y, i, k, first, height
+    cdef Py_ssize_t x, length = padded(width)
+    cdef float tile[BATCH * LANES]
+    cdef const unsigned char *ahead
+    cdef Source source
+    source.row, source.pixel, source.plane = frame.strides[0], frame.strides[1], frame.strides[2]
+    source.channels, source.taps = 1 if frame.shape[2] == 1 else 3, 2 if step <= 1 or step > 6 else 4
+    source.luma[:] = luma
+    cdef float *memory = <float *>malloc(
+        sizeof(float) * (<size_t>bands * (depth * LANES + 1) + (BATCH + 4) * length + 2 * MOST_TAPS * rows + LANES)
+    )
     if not memory:
         raise MemoryError
-    cdef float *x_weight = memory
-    cdef float *y_weight = x_weight + MOST_TAPS * columns
-    cdef int *x_index = <int *>(y_weight + MOST_TAPS * rows)
-    cdef int *y_index = x_index + MOST_TAPS * columns
-    cdef float *mixed = <float *>(y_index + MOST_TAPS * rows)
-    cdef float *line = mixed if channels == 1 else mixed + 4 * width
+    cdef float *mixed = <float *>((<size_t>memory + 63) & ~<size_t>63)
+    cdef float *lines = mixed + 4 * length
+    cdef float *x_weight = lines + BATCH * length
+    cdef float *y_weight = x_weight + <size_t>bands * depth * LANES
+    cdef int *y_index = <int *>(y_weight + MOST_TAPS * rows)
+    cdef int *firsts = y_index + MOST_TAPS * rows
     with nogil:
-        _taps(left, step, columns, width, across, x_index, x_weight)
-        _taps(top, step, rows, height, down, y_index, y_weight)
-        first = x_index[0]
-        count = x_index[across * columns - 1] + 1 - first
-        for y in range(rows):
-            for k in range(down):
-                sources[k], blend[k] = &frame[y_index[k * rows + y], first, 0], y_weight[k * rows + y]
-            if not packed:
-                clear(mixed, count * channels)
-                for k in range(down):
-                    for x in range(count):
-                        for j in range(channels):
-                            mixed[x * channels + j] += blend[k] * sources[k][x * pixel + j * plane]
-            elif down == 2:
-                _blend_rows(2, sources, blend, (count - 1) * stride + channels, mixed)
-            else:
-                _blend_rows(4, sources, blend, (count - 1) * stride + channels, mixed)
-            if stride == 3:
-                _to_grey(3, mixed, mix[0], mix[1], mix[2], count, line)
-            elif stride == 4:
-                _to_grey(4, mixed, mix[0], mix[1], mix[2], count, line)
-            if across == 2:
-                _blend_columns(2, line - first, x_index, x_weight, columns, &out[y, 0])
-            else:
-                _blend_columns(4, line - first, x_index, x_weight, columns, &out[y, 0])
+        _taps(top, step, rows, frame.shape[0], source.taps, y_index, y_weight)
+        for band in range(bands):
+            _band(left + band * LANES * step, step, columns - band * LANES, width, depth, firsts + band, x_weight + band * depth * LANES)
+        first = firsts[0]
+        source.pixels, source.count = &frame[0, first, 0], firsts[bands - 1] + depth - first
+        length, y = padded(source.count), 0
+        while y < rows:
+            height = min(BATCH, rows - y)
+            for i in range(y, y + height):
+                for k in range(source.taps if i + BATCH < rows and source.pixel <= 4 else 0):
+                    if y_index[k * rows + i + BATCH] > y_index[(source.taps - 1) * rows + i + BATCH - 1]:
+                        ahead = source.pixels + y_index[k * rows + i + BATCH] * source.row
+                        for x in range(0, min(source.count * source.pixel, 1024), 64):
+                            PREFETCH(ahead + x)
+                _grey_line(&source, y_index + i, y_weight + i, rows, mixed, lines + (i - y) * length)
+            for band in range(bands):
+                clear(tile, BATCH * LANES)
+                add_product(
+                    height, LANES, rows_of(lines + firsts[band] - first, length, depth), x_weight + band * depth * LANES,
+                    LANES, tile, LANES,
+                )
+                for i in range(height):
+                    if columns - band * LANES >= LANES:
+                        copy(&out[y + i, band * LANES], tile + i * LANES, LANES)
+                    else:
+                        copy(&out[y + i, band * LANES], tile + i * LANES, columns - band * LANES)
+            y += height
     free(memory)
 
 
@@ -136,35 +185,8 @@ def crop(
     With a `contrast_floor` of 0 or more, the mean over the middle half of `out` is then subtracted and the
     result divided by the deviation there plus that floor.
     """
-    cdef int x, y, rows = out.shape[0], columns = out.shape[1], count
-    cdef float xs[256]
-    cdef float ys[256]
-    cdef float sums[256]
-    cdef float squares[256]
-    cdef float x0, y0, dx = across.real, dy = across.imag, mean = 0, power = 0
-    cdef float *row
     cdef Picture picture = picture_of(image)
-    if not 0 < columns <= 256 or rows < 1 or (columns > 1 and out.strides[1] != sizeof(float)):
+    if out is None or not 0 < out.shape[1] <= 256 or out.shape[0] < 1 or out.strides[1] != sizeof(float):
         raise ValueError("a crop has contiguous rows of 1 to 256 pixels")
     with nogil:
-        clear(sums, columns)
-        clear(squares, columns)
-        for y in range(rows):
-            x0, y0, row = origin.real + y * down.real, origin.imag + y * down.imag, &out[y, 0]
-            for x in range(columns):
-                xs[x], ys[x] = x0 + x * dx, y0 + x * dy
-            interpolate(picture, xs, ys, columns, row)
-            if rows // 4 <= y < rows - rows // 4:
-                for x in range(columns):
-                    sums[x] += row[x]
-                    squares[x] += row[x] * row[x]
-        if contrast_floor >= 0:
-            count = (rows - rows // 4 * 2) * (columns - columns // 4 * 2)
-            for x in range(columns // 4, columns - columns // 4):
-                mean += sums[x] / count
-                power += squares[x] / count
-            power = 1 / (sqrtf(max(power - mean * mean, <float>1e-12)) + contrast_floor)
-            for y in range(rows):
-                row = &out[y, 0]
-                for x in range(columns):
-                    row[x] = (row[x] - mean) * power
+        cut(picture, origin, across, down, &out[0, 0], out.shape[0], out.shape[1], out.strides[0] // 4, contrast_floor)

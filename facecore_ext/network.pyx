@@ -1,6 +1,9 @@
 """Small convolutional networks on one-channel images."""
 
 include "dense.pxi"
+include "sampling.pxi"
+
+from libc.math cimport expf, hypot
 
 cdef struct Layer:
     int source, skip, kernel, stride, pad, relu
@@ -42,7 +45,7 @@ cdef class Weights:
     cdef Layer layers[64]
     cdef int count
 
-    def __init__(self, table, values):
+    def __cinit__(self, table, values):
         cdef Layer *layer
         cdef int i
         if not 0 < len(table) < 64:
@@ -81,7 +84,7 @@ cdef class Runner:
     cdef Layer layers[64]
     cdef readonly list outputs
 
-    def __init__(self, Weights weights not None, int height, int width):
+    def __cinit__(self, Weights weights not None, int height, int width):
         cdef Layer *layer
         cdef float[:, :, ::1] view
         cdef int i
@@ -104,10 +107,92 @@ cdef class Runner:
             self.outputs.append(block[layer.rim : layer.rim + height, layer.rim : layer.rim + width, : layer.channels])
         self.weights = weights
 
-    def run(self):
-        cdef int i, count = self.weights.count if self.weights is not None else 0
+    cdef void forward(self) noexcept nogil:
+        cdef int i
         cdef Layer *layer
+        for i in range(1, self.weights.count):
+            layer = &self.layers[i]
+            _convolve(layer, &self.layers[layer.source], &self.layers[layer.skip] if layer.skip >= 0 else NULL)
+
+    def run(self):
         with nogil:
-            for i in range(1, count):
-                layer = &self.layers[i]
-                _convolve(layer, &self.layers[layer.source], &self.layers[layer.skip] if layer.skip >= 0 else NULL)
+            self.forward()
+
+    def chances(self, int layer):
+        """A four-channel layer's logits, each pixel's spread over 2 x 2, as a new uint8 map of chances in 0..255."""
+        if not 0 < layer < self.weights.count or self.layers[layer].channels != 4:
+            raise ValueError(f"layer {layer} does not have four channels")
+        cdef Layer *source = &self.layers[layer]
+        cdef int x, y, i
+        cdef float logits[64]
+        cdef float odds
+        cdef unsigned char *row
+        grid = np.empty((2 * source.height, 2 * min(source.width, 32)), np.uint8)
+        cdef unsigned char[:, ::1] view = grid
+        for y in range(view.shape[0]):
+            row = &view[y, 0]
+            for x in range(view.shape[1] // 2):
+                copy(logits + 2 * x, source.pixels + y // 2 * source.row + x * source.stored + y % 2 * 2, 2)
+            for x in range(view.shape[1]):
+                odds = 1 + clamp(logits[x], -8, 8) / 1024  # (1 + x / n) ** n vectorises, and exp does not
+                for i in range(10):
+                    odds *= odds
+                row[x] = <unsigned char>(255 * odds / (1 + odds) + <float>0.5)
+        return grid
+
+
+cdef class Locator:
+    """Runs a network that gives the offsets of N points from `rest` (N, 2), then the logarithms of their spreads.
+
+    Its crop is `side` wide in the units of `rest`, and standardised as by `image.crop`.
+    """
+
+    cdef readonly Runner runner
+    cdef float[:, ::1] rest
+    cdef float side, offset_unit, spread_unit, contrast_floor
+
+    def __cinit__(self, Runner runner not None, rest, float side, float offset_unit, float spread_unit, float contrast_floor):
+        self.runner, self.rest, self.side = runner, np.array(rest, np.float32), side
+        self.offset_unit, self.spread_unit, self.contrast_floor = offset_unit, spread_unit, contrast_floor
+        if (self.rest.shape[1] != 2 or runner.layers[runner.weights.count - 1].channels < 3 * self.rest.shape[0]
+                or not runner.layers[0].width == runner.layers[0].height <= 256):
+            raise ValueError("the network does not take a square crop, or gives too few numbers for these points")
+
+    def locate(
+        self, const float[:, ::1] image, double complex origin, double step, double complex turn, const int[::1] chosen,
+        bint mirrored, float doubt, double[:, ::1] points not None, float[::1] spreads not None,
+    ):
+        """Look at the crop centred on the `chosen` ones of `points`, and move them to where the network puts them.
+
+        The image's pixel z lies at `origin + step * z`. With a `doubt` over 0, the old points keep a say, with
+        their variance multiplied by it. `spreads` is updated too.
+        """
+        cdef Picture picture = picture_of(image)
+        cdef Layer *crop = &self.runner.layers[0]
+        cdef const float *head = self.runner.layers[self.runner.weights.count - 1].pixels
+        cdef int i, k, count = self.rest.shape[0]
+        cdef double complex centre = 0, seen, pixel = turn * self.side / (crop.width * step)
+        cdef double complex across = -pixel if mirrored else pixel
+        cdef double x, y, spread, gain
+        if chosen is None or chosen.shape[0] != count or points.shape[1] != 2 or spreads.shape[0] != points.shape[0]:
+            raise ValueError("the points, their spreads and the choice among them do not fit the network")
+        for i in range(count):
+            if not 0 <= chosen[i] < points.shape[0]:
+                raise ValueError(f"there is no point {chosen[i]}")
+            centre += (points[chosen[i], 0] + 1j * points[chosen[i], 1]) / count
+        with nogil:
+            cut(
+                picture, (centre - origin) / step - (across + 1j * pixel) * (0.5 * crop.width - 0.5), across, 1j * pixel,
+                crop.pixels, crop.height, crop.width, crop.row, self.contrast_floor,
+            )
+            self.runner.forward()
+            for i in range(count):
+                k = chosen[i]
+                x = self.rest[i, 0] + self.offset_unit * clamp(head[2 * i], -100, 100)
+                y = self.rest[i, 1] + self.offset_unit * clamp(head[2 * i + 1], -100, 100)
+                seen = centre + turn * ((-x if mirrored else x) + 1j * y)
+                spread = expf(clamp(head[2 * count + i], -5, 5)) * self.spread_unit * hypot(turn.real, turn.imag)
+                gain = 1 / (1 + spread * spread / (doubt * spreads[k] * spreads[k])) if doubt > 0 else 1
+                points[k, 0] += gain * (seen.real - points[k, 0])
+                points[k, 1] += gain * (seen.imag - points[k, 1])
+                spreads[k] = min(spread, spreads[k]) if doubt > 0 else spread

@@ -37,6 +37,7 @@ class FusedFollower:
         self._lookout, self._template = lookout, default_template()
         self._pursuit = new_pursuit(self._template, lookout.finder.landmarker.placer)
         self._points, self._hiddenness = self._pursuit.points[:POINT_COUNT], self._pursuit.hiddenness[:POINT_COUNT]
+        self._covers = self._pursuit.covers[:POINT_COUNT]
         self._pixels = np.empty((PATCH_SIDE, PATCH_SIDE), np.float32)
         self._steadier = motion.Steadier(_GROUPS)
         self._usual = np.full(POINT_COUNT, np.inf, np.float32)  # the finder's spread on this face when it is clear
@@ -103,7 +104,7 @@ class FusedFollower:
             place = Similarity(*pursuit.place())
             pursuit.lay(*place)
             sighting = self._glance(frame, patch, place)
-            if sighting.cover.at(self._points).max() > 0.3:
+            if self._covers.max() > 0.3:
                 pursuit.fit(strength)
         if not self._covered:  # the bar floats so that the finder keeps to its share of clear frames
             self._bar = max(T["alarm"], self._bar * math.exp(0.12 * ((sighting is not None) - T["share"])))
@@ -153,7 +154,7 @@ class FusedFollower:
         convinced, support = convincing(sighting, place), pursuit.support
         if not convinced and support < 0.12:
             return False
-        covers = sighting.cover.at(self._points)
+        covers = self._covers
         self._covered = bool(covers.max() > 0.5)
         spread = sighting.spread / np.float32(unit)
         if convinced:

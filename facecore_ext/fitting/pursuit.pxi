@@ -125,15 +125,24 @@ cdef class Pursuit:
         for i in range(GRID):
             covered[i] = min(self.cover[i] + self.margin * covered[i], <float>1)
         copy(self.coarse.solver.confidence.covered, covered, GRID)
+        self._read(self.cover, self.readings + self.shape.vertices)
         self.awaiting = True
+
+    cdef void _read(self, const float *grid, float *out) noexcept nogil:
+        """A grid's value under each vertex."""
+        cdef Affine to_cell = self.scenes[1].to_cell
+        cdef float xs[2048]
+        cdef float ys[2048]
+        cdef int i
+        for i in range(self.shape.vertices):
+            xs[i] = to_cell.xx * self.now[2 * i] + to_cell.xy * self.now[2 * i + 1] + to_cell.x
+            ys[i] = to_cell.yx * self.now[2 * i] + to_cell.yy * self.now[2 * i + 1] + to_cell.y
+        interpolate(Picture(grid, CELLS, CELLS), xs, ys, self.shape.vertices, out)
 
     cdef void _assess(self) noexcept nogil:
         cdef const float *surprise = self.fine.solver.confidence.pooled
         cdef const float *cover = self.cover
-        cdef Affine to_cell = self.scenes[1].to_cell
         cdef int i, k, count = self.shape.vertices
-        cdef float xs[2048]
-        cdef float ys[2048]
         cdef float near[GRID]
         cdef float worst[4]
         cdef float value, odds
@@ -147,12 +156,9 @@ cdef class Pursuit:
             value = clamp(surprise[i] / self.calm, 0.3, self.most_odds)
             odds = self.odds * value * (cover[i] + <float>0.001 + self.reach * (value / self.most_odds) * near[i] / 256)
             chance[i] = odds / (odds + <float>1.001 - cover[i])
-        for i in range(count):
-            xs[i] = to_cell.xx * self.now[2 * i] + to_cell.xy * self.now[2 * i + 1] + to_cell.x
-            ys[i] = to_cell.yx * self.now[2 * i] + to_cell.yy * self.now[2 * i + 1] + to_cell.y
-        interpolate(Picture(surprise, CELLS, CELLS), xs, ys, count, self.readings)
-        interpolate(Picture(cover, CELLS, CELLS), xs, ys, count, self.readings + count)
-        interpolate(Picture(chance, CELLS, CELLS), xs, ys, count, self.readings + 2 * count)
+        self._read(surprise, self.readings)
+        self._read(cover, self.readings + count)
+        self._read(chance, self.readings + 2 * count)
         if self.awaiting:
             copy(self.readings + 3 * count, self.readings, count)
         clear(worst, 4)

@@ -212,12 +212,18 @@ cdef inline void _add_corner(
     alone xs, alone ys, float scale, const float *moment, const float *basis, const int *corner, Py_ssize_t row
 ) noexcept nogil:
     """LANES columns of one vertex's two rows of (a triangle's Hessian @ the basis)."""
-    cdef Py_ssize_t j, k
-    cdef float xx, xy, yy
-    cdef const float *rows
-    for j in range(3):
-        xx, xy, yy = scale * moment[j], scale * moment[LANES + j], scale * moment[2 * LANES + j]
-        rows = basis + 2 * corner[j] * row
-        for k in range(LANES):
-            xs[k] += xx * rows[k] + xy * rows[row + k]
-            ys[k] += xy * rows[k] + yy * rows[row + k]
+    cdef const float *a = basis + 2 * corner[0] * row
+    cdef const float *b = basis + 2 * corner[1] * row
+    cdef const float *c = basis + 2 * corner[2] * row
+    cdef float x[LANES]
+    cdef float y[LANES]
+    cdef Py_ssize_t k
+    for k in range(LANES):
+        x[k] = _mix(moment, a[k], b[k], c[k]) + _mix(moment + LANES, a[row + k], b[row + k], c[row + k])
+        y[k] = _mix(moment + LANES, a[k], b[k], c[k]) + _mix(moment + 2 * LANES, a[row + k], b[row + k], c[row + k])
+    add_scaled(xs, scale, x, LANES)
+    add_scaled(ys, scale, y, LANES)
+
+
+cdef inline float _mix(const float *weights, float a, float b, float c) noexcept nogil:
+    return weights[0] * a + weights[1] * b + weights[2] * c
