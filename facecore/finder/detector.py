@@ -15,6 +15,7 @@ from facecore_ext import network
 
 _TILE = 256  # the most pixels on a tile's side
 _OVERLAP = 32
+_DIM = 50  # a darker tile is brightened to about this mean
 _LEAST_LOGIT = -0.6
 _MOST_IN_A_TILE = 6
 
@@ -59,7 +60,10 @@ class Detector:
                 self._scratch.clear()
             self._scratch[tile.shape] = network.Runner(self._weights, *tile.shape), np.empty(tile.shape, np.float32)
         runner, grey = self._scratch[tile.shape]
-        runner.outputs[0][..., 0] = views.detector_input(frame.patch(tile.origin, tile.step, grey).pixels)
+        frame.patch(tile.origin, tile.step, grey)
+        if (level := grey[::4, ::4].mean()) < _DIM:
+            grey *= _DIM / (level + 4)
+        runner.outputs[0][..., 0] = views.detector_input(grey)
         runner.run()
         cells, found = runner.outputs[-1], []
         logits = cells[..., 0]

@@ -11,7 +11,7 @@ from facecore.geometry.scheme import POINT_COUNT, REGIONS
 from facecore.tracking.template import VERTICES, Template
 from facecore_ext import aam
 
-_LIGHTS, _KEYFRAMES = 3, 13
+LIGHTS, _KEYFRAMES = 3, 13
 
 
 @dataclass(frozen=True)
@@ -30,12 +30,12 @@ T = dict(sk=0.15, sg=0.2, reuse=0.25, rate=0.2, even=0.7, novelty=1.0, momentum=
 
 def _texture(mesh: aam.Mesh, pixels: PixelMesh, mean: np.ndarray) -> aam.Texture:
     """For each block: an offset, two ramps of light, and keyframes that are still empty."""
-    modes, places = np.zeros((_LIGHTS + _KEYFRAMES, mesh.pixels), np.float32), pixels.at_pixels(mean)
+    modes, places = np.zeros((LIGHTS + _KEYFRAMES, mesh.pixels), np.float32), pixels.at_pixels(mean)
     blocks = np.split(places, pixels.starts[pixels.blocks[1:-1]])
-    modes[0], modes[1:_LIGHTS] = 1, np.concatenate([block - block.mean(0) for block in blocks]).T
+    modes[0], modes[1:LIGHTS] = 1, np.concatenate([block - block.mean(0) for block in blocks]).T
     # The keyframes' weights may each stray a little from the newest keyframe, and so may their sum, the gain.
     prior = np.diag(np.r_[15.0, 27, 27, np.full(_KEYFRAMES, T["sk"])] ** -2)
-    prior[_LIGHTS:, _LIGHTS:] += T["sg"] ** -2
+    prior[LIGHTS:, LIGHTS:] += T["sg"] ** -2
     return aam.Texture(mesh, np.zeros(mesh.pixels), modes, prior)
 
 

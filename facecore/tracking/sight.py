@@ -8,12 +8,14 @@ from facecore.geometry.scheme import MIRROR, POINT_COUNT
 from facecore.geometry.similarity import Similarity
 from facecore.tracking.template import default_template
 
-PROFILE = math.sin(math.radians(72))  # beyond this turn, too little of the face shows to place its points
+# Angles here are as the points tell them, which is about three quarters of the truth on a far-turned head.
+# At a profile, too little of the face shows to place its points: from the first turn if in doubt, else the second.
+_DOUBTFUL_PROFILE, _PROFILE = math.sin(math.radians(48)), math.sin(math.radians(60))
 
 # The turn away from the camera, in degrees, that hides each point on the subject's right. The jaw line is the
 # face's outline, so it always shows.
-_HIDDEN_FROM = {17: 48, 18: 56, 19: 64, 36: 50, 37: 58, 41: 58, 38: 64, 40: 64, 39: 56, 31: 44, 32: 58, 48: 54, 60: 56}
-_SOFTNESS = 0.02
+_HIDDEN_FROM = {17: 38, 18: 44, 19: 49, 36: 39, 37: 45, 41: 45, 38: 49, 40: 49, 39: 45, 31: 36, 32: 46, 48: 43, 60: 45}
+_SOFTNESS = 0.015
 
 
 class Sight:
@@ -31,10 +33,11 @@ class Sight:
         return Similarity(turn, shift), (yaw / turn).real if turn else 0.0
 
     @staticmethod
-    def plausible(place: Similarity, yaw: float, size: tuple[int, int]) -> bool:
+    def plausible(place: Similarity, yaw: float, size: tuple[int, int], confidence: float) -> bool:
         """Whether a frame could show enough of such a face to place its points."""
         margin, x, y = 0.3 * abs(place.turn), place.shift.real, place.shift.imag
-        return margin > 1 and -margin < x < size[0] + margin and -margin < y < size[1] + margin and abs(yaw) < PROFILE
+        inside = margin > 1 and -margin < x < size[0] + margin and -margin < y < size[1] + margin
+        return inside and abs(yaw) < (_PROFILE if confidence > 0.65 else _DOUBTFUL_PROFILE)
 
     def dim(self, visibility: np.ndarray, points: np.ndarray, place: Similarity, yaw: float, size: tuple[int, int]) -> None:
         """Lower `visibility` in place."""

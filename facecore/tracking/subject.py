@@ -49,7 +49,7 @@ class Subject:
         was_seen, self.seen = self.seen, False
         if estimate is not None:
             place, yaw = self._sight.locate(estimate.points)
-            if self._sight.plausible(place, yaw, size):
+            if self._sight.plausible(place, yaw, size, estimate.confidence):
                 self._sight.dim(estimate.visibility, estimate.points, place, yaw, size)
                 self._velocity = (place.shift - self.place.shift) / dt if was_seen else 0j
                 self.estimate, self.place, self.seen, self.unseen_for = estimate, place, True, 0.0

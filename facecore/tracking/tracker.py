@@ -200,7 +200,7 @@ class Tracker:
             if subject.follower.recognises(frame, sighting):
                 subject.take(subject.follower.start(frame, sighting), frame.size, dt)
                 return
-        if not self._sight.plausible(*self._sight.locate(sighting.points.astype("float32")), frame.size):
+        if not self._sight.plausible(*self._sight.locate(sighting.points.astype("float32")), frame.size, 1):
             return
         subject = self._new_subject(frame, sighting)
         if not subject.take(subject.follower.start(frame, sighting), frame.size, dt):
