@@ -149,7 +149,8 @@ cdef class Fitter:
         self.model, self.arena = model, Arena()
         self.base, self.shape = self.arena.floats(model.wide), self.arena.floats(model.wide)
         self.rays, self.residuals = self.arena.floats(2 * model.count), self.arena.floats(2 * model.count)
-        self.weights, self.features = self.arena.floats(model.count), self.arena.floats(4 * model.count + 1 + model.units)
+        self.weights = self.arena.floats(model.count)
+        self.features = self.arena.floats(4 * model.count + 1 + model.units)
         self.jacobian, self.normal = self.arena.floats(2 * model.count * ALL), self.arena.floats(JOINT * JOINT)
         copy(self.base, model.mean, model.wide)
         for i in range(ALL):
@@ -167,7 +168,7 @@ cdef class Fitter:
     ):
         """Write one result to `out`, of `Model.size`. False, with nothing learnt, if the points admit no fit.
 
-        `camera` is (fx, fy, cx, cy). `learn` lets the frame teach the lasting shape, and `observe` the channels' ranges.
+        `camera` is (fx, fy, cx, cy). With `learn` the frame teaches the lasting shape, with `observe` the ranges.
         """
         cdef Py_ssize_t count = self.model.count
         cdef bint fitted
@@ -225,7 +226,8 @@ cdef class Fitter:
             x, y, z = x + self.base[3 * i], y + self.base[3 * i + 1], z + self.base[3 * i + 2]
         u, v, x, y, z = u / count, v / count, x / count, y / count, z / count
         for i in range(count):
-            dx, dy, du, dv = self.base[3 * i] - x, self.base[3 * i + 1] - y, self.rays[2 * i] - u, self.rays[2 * i + 1] - v
+            dx, dy = self.base[3 * i] - x, self.base[3 * i + 1] - y
+            du, dv = self.rays[2 * i] - u, self.rays[2 * i + 1] - v
             along, around, spread = along + dx * du + dy * dv, around + dx * dv - dy * du, spread + dx * dx + dy * dy
         scale = hypotf(along, around) / spread
         if not 1e-6 < scale < 1e3:
@@ -411,6 +413,7 @@ cdef class Fitter:
     cdef bint _read(self, const float *visibility, float *out) noexcept nogil:
         """Put each point on its ray at the fitted depth, so the model limits no channel, and read the channels."""
         cdef Py_ssize_t i, k, count = self.model.count, inputs = 2 * count + 1, units = self.model.units
+        cdef Py_ssize_t features = inputs + units + 2 * count
         cdef const float *r = self.rotation
         cdef const float *x
         cdef float *free = out + POINTS
@@ -440,7 +443,7 @@ cdef class Fitter:
         for k in range(inputs, inputs + units):
             self.features[k] = max(self.features[k], <float>0)
         clear(out + VALUES, CHANNELS)
-        add_product(1, CHANNELS, rows_of(self.features, 0, inputs + units + 2 * count), self.model.second, CHANNELS, out + VALUES, 0)
+        add_product(1, CHANNELS, rows_of(self.features, 0, features), self.model.second, CHANNELS, out + VALUES, 0)
         for k in range(self.model.scaled):
             out[VALUES + k] = 1 / (1 + expf(-clamp(out[VALUES + k], -30, 30)))
         for k in range(CHANNELS):

@@ -3,7 +3,7 @@
 from facecore.analysis.analyser import Analyser, analyse_track
 from facecore.analysis.camera import Camera, rotation_from_angles
 from facecore.analysis.channels import BLENDSHAPES, MEASURES, UNSUPPORTED_BLENDSHAPES
-from facecore.analysis.results import Analysis, Measure, Pose, TrackAnalysis
+from facecore.analysis.results import Analysis, Measure, Measures, Pose, TrackAnalysis
 
 __all__ = [
     "BLENDSHAPES",
@@ -13,6 +13,7 @@ __all__ = [
     "Analysis",
     "Camera",
     "Measure",
+    "Measures",
     "Pose",
     "TrackAnalysis",
     "analyse_track",

@@ -36,6 +36,9 @@ class Measure(NamedTuple):
     visibility: float  # of its least visible point; under 0.5 the value is inferred
 
 
+Measures = dict[str, Measure]
+
+
 class Analysis:
     """One face in one frame. Each part is unpacked when it is asked for."""
 
@@ -51,7 +54,7 @@ class Analysis:
         return Pose(row[_ROTATION].reshape(3, 3), yaw, pitch, roll, row[_TRANSLATION])
 
     @property
-    def measures(self) -> dict[str, Measure]:
+    def measures(self) -> Measures:
         pairs = zip(self._row[_MEASURES].tolist(), self._row[_MEASURES_SEEN].tolist(), strict=True)
         return dict(zip(MEASURES, map(Measure._make, pairs), strict=True))
 

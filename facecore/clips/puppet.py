@@ -235,9 +235,9 @@ class Puppet:
         hand: tuple[float, float] | None = None,
         onto: np.ndarray | None = None,
     ) -> Drawing:
-        """Draw one frame of (width, height) `size`, or onto a copy of the BGR frame `onto`, as the default camera sees it.
+        """Draw a frame of (width, height) `size`, or onto a copy of the BGR frame `onto`, with the default camera.
 
-        `centre` is the pixel of the points' mean, and `span` the pixels between the outer eye corners of a frontal face.
+        `centre` is the pixel of the points' mean, and `span` the outer eye corners' distance on a frontal face.
         Angles are degrees, as in `Pose`. The mouth's opening, the lips' press, and the (left, right) eyes' closure and
         brows' raise run from 0 to 1. `hand` is the pixel of the knuckles: the fingers reach one span above it.
         """

@@ -16,6 +16,7 @@ from facecore.io.archive import save_archive
 
 _SIZE, _ORIGIN, _SCALE = (192, 240), (95.5, 112), 9.0  # the texture, its pixel between the eyes, pixels a centimetre
 _FACES = 250  # in each average
+_JAW_RIM = slice(-18, -9)  # the rim's vertices that lie outside every second jaw point
 
 
 def _vertices(mean: np.ndarray) -> np.ndarray:
@@ -33,7 +34,7 @@ def _moves(data: Path, count: int) -> np.ndarray:
     brows = [0.8 * (named[f"browInnerUp_{side}"] + named[f"browOuterUp_{side}"]) for side in "LR"]
     moves = np.pad([0.5 * named["jawOpen"], *brows], ((0, 0), (0, count - POINT_COUNT), (0, 0)))
     moves[1:, 36:48] = 0
-    moves[:, -18:-9] = moves[:, :17:2]  # the rim follows the jaw
+    moves[:, _JAW_RIM] = moves[:, :17:2]
     return moves
 
 
@@ -43,9 +44,11 @@ def _average(archive: Path, scores: np.ndarray, texels: np.ndarray, triangles: n
     with zipfile.ZipFile(archive) as pictures:
         for index in np.argsort(-np.nan_to_num(scores, nan=-np.inf), kind="stable")[:_FACES]:
             picture = cv2.imdecode(np.frombuffer(pictures.read(labels["names"][index]), np.uint8), cv2.IMREAD_COLOR)
+            if picture is None:
+                raise ValueError(f"{labels['names'][index]} in {archive} is not a picture")
             points = labels["points"][index]
             outer = fit_similarity(texels[:48], points[:48]).apply(texels[POINT_COUNT:])
-            outer[-18:-9] = points[:17:2] + 0.12 * (points[:17:2] - points[27])
+            outer[_JAW_RIM] = points[:17:2] + 0.12 * (points[:17:2] - points[27])
             where = mesh_map(np.vstack([points, outer]), texels, triangles, _SIZE)
             total += cv2.remap(picture, where[..., 0], where[..., 1], cv2.INTER_CUBIC, None, cv2.BORDER_REPLICATE)
     mean = 0.75 * total + 0.25 * total[:, ::-1]
@@ -56,8 +59,7 @@ def _average(archive: Path, scores: np.ndarray, texels: np.ndarray, triangles: n
 
 def _with_hair(texture: np.ndarray) -> np.ndarray:
     """Hairlines differ too much to average, so one is painted."""
-    y, x = np.indices(texture.shape[:2])
-    x, y = (x - _ORIGIN[0]) / _SCALE, (_ORIGIN[1] - y) / _SCALE
+    x, y = (np.arange(_SIZE[0]) - _ORIGIN[0]) / _SCALE, (_ORIGIN[1] - np.arange(_SIZE[1])[:, None]) / _SCALE
     outside = (np.abs(x / 7.1) ** 3 + np.abs(y / 7.0) ** 3) ** (1 / 3) - 1
     hair = (np.clip(12 * outside + 0.5, 0, 1) * np.clip(y / 2 + 0.3, 0, 1))[..., None]
     return texture + hair * ((34, 38, 48) - texture)

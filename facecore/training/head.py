@@ -86,6 +86,13 @@ def _without_similarity(rows: np.ndarray, mean: np.ndarray, noise: np.ndarray) -
     return (scaled - scaled @ basis @ basis.T).reshape(rows.shape) * noise[:, None]
 
 
+def _brow_moves(axis: int, reach: float) -> np.ndarray:
+    """Both brows moved along an axis: evenly, on a slope and on a curve."""
+    moves = np.zeros((3, POINT_COUNT, 3))
+    moves[:, 17:27, axis] = reach * np.abs(np.linspace(-1, 1, 10)) ** np.arange(3)[:, None]
+    return moves
+
+
 def _shape_model(data: Path, labels: Labels) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     ict = np.load(data / "face3d.npz")
     neutral = _centred(ict["neutral"][:POINT_COUNT].astype(float))
@@ -100,13 +107,13 @@ def _shape_model(data: Path, labels: Labels) -> tuple[np.ndarray, np.ndarray, np
     paired = 0.5 * (single + single[:, MIRROR] * _FLIP)  # the two sides mostly move together
     lifts = [name.startswith("brow") and "Up" in name for name in ict["expression_names"]]
     raised = 0.5 * ict["expression"][lifts, :POINT_COUNT].sum(0, keepdims=True)
-    expression = _principal(np.concatenate([0.7 * single, 0.7 * paired, raised]), noise, EXPRESSION_MODES)
+    expression = _principal(
+        np.concatenate([0.7 * single, 0.7 * paired, raised, _brow_moves(1, 0.3)]), noise, EXPRESSION_MODES
+    )
 
     frontal = offsets[labels.rotation[chosen, 2, 2] > 0.95]
-    depths = np.zeros((3, POINT_COUNT, 3))  # of the brows, which a nod turns into height
-    depths[:, 17:27, 2] = 0.25 * np.abs(np.linspace(-1, 1, 10)) ** np.arange(3)[:, None]
     people = [
-        depths,
+        _brow_moves(2, 0.25),  # their depth, which a nod turns into height
         np.delete(ict["identity"][:, :POINT_COUNT], HELD_OUT, 0),
         0.7 * frontal / np.sqrt(len(frontal)),
         0.5 * (neutral - mean)[None],  # points placed by another convention
@@ -187,7 +194,7 @@ def _levels(first: np.ndarray, second: np.ndarray, flat: np.ndarray, resting: np
     values = 1 / (1 + np.exp(-np.c_[inputs, np.maximum(inputs @ first, 0)] @ second))
     usual, highest = np.percentile(values[resting], [50, 97], axis=0)
     reach = np.maximum(0.7 * (np.percentile(values, 99.5, axis=0) - usual), 0.25)
-    levels = np.array([usual, highest, np.full_like(usual, 0.25), reach])
+    levels = np.array([usual, highest, np.full_like(usual, 0.15), reach])
     levels[:, _WIDE] = [[0.5], [0.8], [0.7], [0.13]]
     return levels
 

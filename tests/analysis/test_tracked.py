@@ -1,0 +1,49 @@
+"""Pose, measures and blendshapes from pictures, through the tracker."""
+
+import numpy as np
+
+import facecore
+from facecore.clips.demo import Puppet, with_noise
+
+SIZE = (480, 360)
+
+
+def faces(settings):
+    puppet, tracker, rng = Puppet(), facecore.Tracker(), np.random.default_rng(0)
+    for t, setting in enumerate(settings):
+        (face,) = tracker.update(with_noise(puppet.render(SIZE, span=80, **setting).frame, rng), t / 30)
+        yield face
+
+
+def test_a_hand_crossing_a_still_face_leaves_its_pose():
+    crossing = [{"hand": (x, 240)} for x in np.linspace(80, 400, 30)]
+    angles = np.array([face.pose[1:4] for face in faces([{}] * 20 + crossing + [{}] * 5)])
+    moves = np.abs(angles[20:] - angles[10:20].mean(0))
+    assert moves.mean(0).max() < 1
+    assert moves.max() < 2.5
+    assert moves[-3:].max() < 0.5
+
+
+def test_pressed_lips_are_thinner():
+    thickness = [face.measures["lower_lip_thickness"].value for face in faces([{}] * 15 + [{"press": 1}] * 10)]
+    assert thickness[-1] < 0.9 * thickness[14]
+
+
+def test_a_still_face_is_steady_and_a_step_and_a_blink_come_through():
+    settings = [{}] * 100 + [{"mouth": 0.7}] * 10 + [{"mouth": 0.7, "eyes": (1, 1)}] * 3 + [{"mouth": 0.7}] * 3
+    shapes = [face.blendshapes for face in faces(settings)]
+    jaw, blink = (np.array([each[name] for each in shapes]) for name in ("jawOpen", "eyeBlinkLeft"))
+    assert np.std([list(each.values()) for each in shapes[30:100]], 0).max() < 0.03
+    assert jaw[101] > 0.8 * jaw[109] > 0.25
+    assert blink[110:113].max() > 0.85
+    assert blink[114] < 0.2
+
+
+def test_a_turn_is_not_pitch_or_roll_and_comes_back():
+    yaws = np.r_[np.zeros(5), 0:60:2, 60:-1:-2, np.zeros(5)]
+    angles = np.array([face.pose[1:4] for face in faces({"yaw": yaw} for yaw in yaws)])
+    assert angles[:, 0].max() > 50
+    cross_talk = np.abs(angles[:, 1:] - angles[4, 1:])
+    assert cross_talk.mean(0).max() < 3
+    assert cross_talk.max() < 6
+    np.testing.assert_allclose(angles[-1], angles[4], atol=2.5)
