@@ -4,7 +4,13 @@ import importlib
 from types import ModuleType
 
 # For each pip extra, the module that it brings.
-_MODULES = {"pose": "pose_format", "elan": "pympi", "plot": "matplotlib.figure"}
+_MODULES = {
+    "pose": "pose_format",
+    "elan": "pympi",
+    "plot": "matplotlib.figure",
+    "stream": "pythonosc",
+    "dask": "distributed",
+}
 
 
 def require(extra: str) -> ModuleType:
@@ -12,4 +18,4 @@ def require(extra: str) -> ModuleType:
     try:
         return importlib.import_module(_MODULES[extra])
     except ImportError as error:
-        raise ImportError(f"this export needs an extra: pip install 'facecore[{extra}]' ({error})") from error
+        raise ImportError(f"this needs an extra: pip install 'facecore[{extra}]' ({error})") from error
