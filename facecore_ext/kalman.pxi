@@ -155,7 +155,9 @@ cdef class Filter:
         with nogil:
             self.advance(steps, True)
 
-    def update(self, const float[:, ::1] rows not None, const float[::1] weights not None, const float[::1] errors not None):
+    def update(
+        self, const float[:, ::1] rows not None, const float[::1] weights not None, const float[::1] errors not None
+    ):
         """Take in measurements: `rows.T @ current` was off by `errors`, whose inverse variances are `weights`."""
         cdef int count = rows.shape[1]
         if rows.shape[0] != self.size or not weights.shape[0] == errors.shape[0] == count:

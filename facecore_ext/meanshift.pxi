@@ -30,6 +30,7 @@ cdef class MeanShift:
     cdef int bins[MOST_CELLS]
     cdef float target[BINS]
     cdef float found[BINS]
+    cdef readonly float first_gap, last_gap  # 1 less Bhattacharyya's coefficient, where the last search began and ended
 
     def __cinit__(self):
         cdef int i
@@ -60,17 +61,20 @@ cdef class MeanShift:
             histogram[self.bins[i]] += self.kernel[i]
 
     cdef double complex climb(self, Pixels frame, double complex centre, float radius) noexcept nogil:
-        cdef int i, _
+        cdef int i, turn
         cdef float weights[MOST_CELLS]
         cdef float ones[MOST_CELLS]
         cdef float x, y, total
         for i in range(MOST_CELLS):
             weights[i], ones[i] = 0, 1
-        for _ in range(MOST_SHIFTS):
+        for turn in range(MOST_SHIFTS):
             self.count(frame, centre, radius, self.found)
             for i in range(self.cells):
                 weights[i] = sqrtf(self.target[self.bins[i]] / self.found[self.bins[i]])
             total = dot(weights, ones, MOST_CELLS)
+            self.last_gap = 1 - dot(weights, self.kernel, MOST_CELLS) / dot(ones, self.kernel, MOST_CELLS)
+            if turn == 0:
+                self.first_gap = self.last_gap
             if not total > 0:
                 break
             # The plain step falls short of the mode, so it is doubled.

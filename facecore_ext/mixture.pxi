@@ -10,14 +10,13 @@ cdef union Bits:
 
 
 cdef inline float exp_below_zero(float x) noexcept nogil:
-    """Good to 5e-6, and unlike the C library's it vectorises."""
+    """Good to about 1e-5, and unlike the C library's it vectorises."""
     cdef Bits power
     x = clamp(x, -60, 0) * <float>1.44269504
     cdef int whole = <int>(x - <float>0.5)
     x, power.whole = (x - whole) * <float>0.69314718, (whole + 127) << 23
-    return power.real * (
-        <float>1 + x * (<float>1 + x * (<float>0.5 + x * (<float>0.1666667 + x * (<float>0.0418 + x * <float>0.00836))))
-    )
+    cdef float tail = <float>0.1666667 + x * (<float>0.0418 + x * <float>0.00836)
+    return power.real * (<float>1 + x * (<float>1 + x * (<float>0.5 + x * tail)))
 
 
 cdef inline float log_of_positive(float x) noexcept nogil:
@@ -143,7 +142,8 @@ cdef class Mixtures:
             self._score(self.depth, child, candidates, out)
 
     def log_density(
-        self, const float[:, ::1] previous not None, const float[:, :, ::1] candidates not None, float[:, ::1] out not None
+        self, const float[:, ::1] previous not None, const float[:, :, ::1] candidates not None,
+        float[:, ::1] out not None,
     ):
         """Score (nodes, count, depth) candidates, given the (nodes, depth) values one step before."""
         cdef Py_ssize_t child, block, lane, k, used, count = candidates.shape[1]

@@ -91,7 +91,9 @@ cdef class Observer:
         for k in range(self.count):
             search.precisions[k] *= self.seen[k]
 
-    cdef void fit(self, Filter filter, const float *rows, Search search, int first, int count, bint pose, int rounds) noexcept nogil:
+    cdef void fit(
+        self, Filter filter, const float *rows, Search search, int first, int count, bint pose, int rounds
+    ) noexcept nogil:
         """Update a filter by reweighted least squares, leaving what it does not explain in the search's offsets."""
         cdef float before[MOST_STATES]
         cdef float *errors = search.offsets + first
@@ -103,19 +105,37 @@ cdef class Observer:
         for turn in range(rounds):
             for k in range(count):
                 loose = precisions[k] / (<float>1 + precisions[k] * doubt[k])
-                weights[k] = trust * (loose if pose else precisions[k]) / (<float>1 + outlier * loose * errors[k] * errors[k])
+                weights[k] = trust * (loose if pose else precisions[k])
+                weights[k] /= <float>1 + outlier * loose * errors[k] * errors[k]
             copy(before, filter.mean, filter.size)
             filter.absorb(rows, weights, errors, count)
             for j in range(filter.size):
                 add_scaled(errors, before[j] - filter.mean[j], rows + j * count, count)
 
+    cdef float likeness(self, View view) noexcept nogil:
+        cdef int k
+        self.look(self.coarse, view, 2 * self.tuning.spacing, False)
+        for k in range(self.count):
+            self.weights[k] = self.coarse.precisions[k] > 0
+        cdef float inside = dot(self.weights, self.weights, self.count)
+        return dot(self.weights, self.coarse.likeness, self.count) / (inside + LANES)
+
+    cdef void check_leap(self, View view) noexcept nogil:
+        """Take back mean shift's move if the profiles match better without it."""
+        cdef float leapt = self.likeness(view)
+        self.shapes.slide(-self.shapes.leap)
+        if leapt > self.likeness(view):
+            self.shapes.slide(self.shapes.leap)
+
     cdef float measure(self, View fine, View coarse) noexcept nogil:
-        cdef int turn, i, k, first, count = self.count
+        cdef int turn, i, k, first, probes, count = self.count
         cdef float error, spacing = self.tuning.spacing
         self.aim(self.coarse)
         for i in range(self.shapes.count):
-            first = self.starts[i]
-            (<Filter>self.shapes.parts[i].filter).variances(self.rows[i], self.starts[i + 1] - first, self.doubt + first)
+            first, probes = self.starts[i], self.starts[i + 1] - self.starts[i]
+            (<Filter>self.shapes.parts[i].filter).variances(self.rows[i], probes, self.doubt + first)
+        if self.tuning.by_profile and self.shapes.leap != 0:
+            self.check_leap(coarse)
         for turn in range(self.tuning.coarse_passes):
             self.look(self.coarse, coarse, 2 * spacing, False)
             self.fit(self.shapes.pose, self.pose_rows, self.coarse, 0, count, True, 3)
@@ -130,7 +150,8 @@ cdef class Observer:
                 self.fit(self.shapes.pose, self.pose_rows, self.fine, 0, count, True, 2)
             for i in range(self.shapes.count):
                 first = self.starts[i]
-                self.fit(<Filter>self.shapes.parts[i].filter, self.rows[i], self.fine, first, self.starts[i + 1] - first, False, 1)
+                probes = self.starts[i + 1] - first
+                self.fit(<Filter>self.shapes.parts[i].filter, self.rows[i], self.fine, first, probes, False, 1)
         self.shapes.pose.settle()
         for i in range(self.shapes.count):
             (<Filter>self.shapes.parts[i].filter).settle()

@@ -5,7 +5,9 @@ cdef enum:
     MOST_TOTAL = 256  # states of all parts together
     MOST_VALUES = 512  # coordinates of all points
     MOST_LIMITS = 64
-    POOL = 2048
+    POOL = 2048  # normal deviates, drawn once
+    SMALLEST = 1  # the similarity's scale
+    LARGEST = 100000
 
 cdef struct Part:
     void *filter
@@ -38,8 +40,9 @@ cdef class Shapes:
     cdef int count, total, points, limit_count, proposals
     cdef unsigned long long seed
     cdef bint coloured
-    cdef float elapsed, rest_steps, window, dead_zone
+    cdef float elapsed, rest_steps, window, dead_zone, gap_left
     cdef readonly double complex turn, shift
+    cdef double complex leap  # what mean shift added to the last prediction of the pose's shift
     cdef float state[MOST_TOTAL]
     cdef float rest[MOST_TOTAL]
     cdef float offset[MOST_VALUES]
@@ -59,7 +62,7 @@ cdef class Shapes:
         self.arena, self.pose, self.filters, self.rest_steps, self.turn = Arena(), pose, list(filters), rest_steps, 1
         self.points = len(mean)
         if pose.size != 4 or not 0 < len(self.filters) <= MOST_PARTS or not 0 < 2 * self.points <= MOST_VALUES:
-            raise ValueError(f"shapes have a pose of 4 states, 1 to {MOST_PARTS} parts and 1 to {MOST_VALUES // 2} points")
+            raise ValueError(f"shapes have 4 pose states, 1 to {MOST_PARTS} parts and 1 to {MOST_VALUES // 2} points")
         for each in self.filters:
             part = <Filter?>each
             self.parts[self.count] = Part(<void *>part, part.size, self.total, NULL, NULL, NULL)
@@ -75,9 +78,9 @@ cdef class Shapes:
         """Keep `state @ limits >= floors`."""
         if len(floors) > MOST_LIMITS:
             raise ValueError(f"there are at most {MOST_LIMITS} limits")
-        self.limits, self.floors, self.limit_count = (
-            kept(self.arena, limits, (self.total, len(floors)), True), kept(self.arena, floors, (len(floors),)), len(floors)
-        )
+        self.limit_count = 0
+        self.limits = kept(self.arena, limits, (self.total, len(floors)), True)
+        self.floors, self.limit_count = kept(self.arena, floors, (len(floors),)), len(floors)
 
     def use_network(self, Mixtures network not None, nodes, int proposals, unsigned long long seed, grid=None):
         """Let the network pick each part's noise, among `proposals` draws or the columns of a (depth, N) `grid`.
@@ -105,8 +108,12 @@ cdef class Shapes:
                 i += 1
         self.network = network
 
-    def use_colours(self, float window, float dead_zone):
-        """Follow a disc of radius `window` by mean shift, heeding only what it moves beyond `dead_zone`."""
+    def use_colours(self, float window, float dead_zone, float gap_left):
+        """Follow a disc of radius `window` by mean shift, heeding only what it moves beyond `dead_zone`.
+
+        A move counts if it leaves at most the share `gap_left` of the histograms' mismatch, as new light would not.
+        """
+        self.gap_left = gap_left
         self.colours, self.window, self.dead_zone, self.coloured = MeanShift(), window, dead_zone, False
 
     cdef inline float scale(self) noexcept nogil:
@@ -117,24 +124,32 @@ cdef class Shapes:
         return max(1 - 1 / max(self.elapsed, <float>1), <float>0)
 
     cdef void gather(self) noexcept nogil:
+        """Fill `state` from the filters."""
         cdef int i, j
         for i in range(self.count):
             for j in range(self.parts[i].size):
-                self.state[self.parts[i].first + j] = self.rest[self.parts[i].first + j] + (<Filter>self.parts[i].filter).mean[j]
+                self.state[self.parts[i].first + j] = (<Filter>self.parts[i].filter).mean[j]
+        add_scaled(self.state, 1, self.rest, self.total)
 
     cdef void scatter(self, float carry) noexcept nogil:
+        """Move the filters to `state`."""
         cdef int i, j, k
+        cdef float change
         for i in range(self.count):
             for j in range(self.parts[i].size):
                 k = self.parts[i].first + j
-                (<Filter>self.parts[i].filter).nudge(j, self.state[k] - self.rest[k] - (<Filter>self.parts[i].filter).mean[j], carry)
+                change = self.state[k] - self.rest[k] - (<Filter>self.parts[i].filter).mean[j]
+                (<Filter>self.parts[i].filter).nudge(j, change, carry)
 
     cdef void rebase(self) noexcept nogil:
         """Move the pose filter's current state into the similarity."""
         cdef float *p = self.pose.mean
-        cdef double complex factor = complex_of(1 + clamp(p[0], -0.5, 1), clamp(p[1], -1, 1)), move = complex_of(p[2], p[3])
-        cdef double complex earlier = complex_of(1 + p[4], p[5]) / factor, back = (complex_of(p[6], p[7]) - move) / factor
+        cdef double complex factor = complex_of(1 + clamp(p[0], -0.5, 1), clamp(p[1], -1, 1))
+        cdef double complex move = complex_of(clamp(p[2], -100, 100), clamp(p[3], -100, 100))
+        cdef double complex earlier = complex_of(1 + p[4], p[5]) / factor
+        cdef double complex back = (complex_of(p[6], p[7]) - move) / factor
         self.turn, self.shift = self.turn * factor, self.shift + self.turn * move
+        self.turn = self.turn * (clamp(self.scale(), SMALLEST, LARGEST) / self.scale())
         p[0] = p[1] = p[2] = p[3] = 0
         p[4], p[5] = clamp(earlier.real - 1, -0.3, 0.3), clamp(earlier.imag, -0.3, 0.3)
         p[6], p[7] = clamp(back.real, -2, 2), clamp(back.imag, -2, 2)
@@ -205,12 +220,17 @@ cdef class Shapes:
                         for k in range(depth):
                             noises[i * depth + k] = drawn[k * LANES + lane]
 
+    cdef void slide(self, double complex move) noexcept nogil:
+        self.pose.nudge(2, move.real, self.carry())
+        self.pose.nudge(3, move.imag, self.carry())
+
     cdef void follow_colours(self, Pixels frame) noexcept nogil:
-        cdef double complex move = (self.colours.climb(frame, self.shift, self.window * self.scale()) - self.shift) / self.turn
+        cdef double complex found = self.colours.climb(frame, self.shift, self.window * self.scale())
+        cdef double complex move = (found - self.shift) / self.turn
         cdef float length = hypot(move.real, move.imag), beyond = length - self.dead_zone
-        if beyond > 0:
-            self.pose.nudge(2, move.real * beyond / length, self.carry())
-            self.pose.nudge(3, move.imag * beyond / length, self.carry())
+        if beyond > 0 and self.colours.last_gap < self.gap_left * self.colours.first_gap:
+            self.leap = move * (beyond / length)
+            self.slide(self.leap)
             self.pose.loosen(2, beyond * beyond)
             self.pose.loosen(3, beyond * beyond)
             self.rebase()
@@ -218,7 +238,7 @@ cdef class Shapes:
     cdef void advance(self, float steps, Pixels frame, bint with_spread) noexcept nogil:
         cdef int i, j, k
         cdef float noises[MOST_PARTS * MOST_NODE]
-        cdef float change, rate = steps / (steps + self.rest_steps)
+        cdef float change, rate = 0 if self.elapsed else steps / (steps + self.rest_steps)  # coasting teaches nothing
         cdef Part part
         for i in range(self.count):
             part = self.parts[i]
@@ -236,7 +256,7 @@ cdef class Shapes:
                     change = min(steps, <float>1) * noises[i * self.network.depth + k]
                     add_scaled((<Filter>part.filter).mean, change, part.state_noise + k * part.size, part.size)
         self.pose.advance(steps, with_spread)
-        self.elapsed += steps
+        self.elapsed, self.leap = self.elapsed + steps, 0
         self.rebase()
         if self.coloured and frame.first:
             self.follow_colours(frame)
@@ -272,7 +292,7 @@ cdef class Shapes:
                 return False
         turn, shift = turn * (1 / moment), shift * (1 / mass)
         scale = hypot(turn.real, turn.imag)
-        if not 0.5 < scale < 1e5:
+        if not SMALLEST < scale < LARGEST:
             return False
         if fresh:
             self.pose.restart()
@@ -316,7 +336,7 @@ cdef class Shapes:
         return 0
 
     def place(self, const float[:, ::1] points, const unsigned char[:, :, :] frame, bint fresh, bint moved):
-        """Take the state from `points`. Unless `fresh`, their difference from it is motion if `moved`, else an error."""
+        """Take the state from `points`. Unless `fresh`, the change is motion if `moved`, and else a correction."""
         cdef Pixels pixels = optional_pixels(frame)
         cdef bint taken
         self.check(points)

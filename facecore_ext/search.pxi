@@ -43,7 +43,8 @@ cdef class Search:
         self.count, self.arena, self.floor = count, Arena(), 1
         self.along, self.lines = self.arena.keep(along), self.arena.floats(LINE * count)
         self.profiles, self.slopes = self.arena.floats(TAPS * count), self.arena.floats(TAPS * count)
-        self.x, self.gates, self.offsets = self.arena.floats(4 * count), self.arena.floats(count), self.arena.floats(3 * count)
+        self.x, self.offsets = self.arena.floats(4 * count), self.arena.floats(3 * count)
+        self.gates = self.arena.floats(count)
         self.y, self.nx, self.ny = self.x + count, self.x + 2 * count, self.x + 3 * count
         self.precisions, self.likeness = self.offsets + count, self.offsets + 2 * count
 
@@ -91,7 +92,7 @@ cdef class Search:
         for i in range(TAPS):
             for k in range(count):
                 profiles[i * count + k] = lines[(i + 1) * count + k] * self.precisions[k]
-                slopes[i * count + k] = <float>0.5 * (lines[(i + 2) * count + k] - lines[i * count + k]) * self.precisions[k]
+                slopes[i * count + k] = (lines[(i + 2) * count + k] - lines[i * count + k]) * self.precisions[k] / 2
             add_scaled(level, 1.0 / TAPS, profiles + i * count, count)
             add_scaled(tilt, 1.0 / TAPS, slopes + i * count, count)
         for i in range(TAPS):
@@ -181,7 +182,9 @@ cdef class Search:
             self.offsets[k], self.likeness[k] = best[k] * spacing, peak[k] > FAINTEST_EDGE
             self.precisions[k] *= self.likeness[k] / (spacing * spacing)
 
-    cdef View take(self, const float[:, ::1] image, double complex origin, float step, const float[:, ::1] probes) except *:
+    cdef View take(
+        self, const float[:, ::1] image, double complex origin, float step, const float[:, ::1] probes
+    ) except *:
         cdef int k, count = self.count
         if probes is None or probes.shape[0] != 2 * count or probes.shape[1] != 2:
             raise ValueError(f"the probes are {count} places and then as many tangents, each an x and a y")
@@ -191,7 +194,9 @@ cdef class Search:
         self.aim()
         return View(picture_of(image), -origin * (1.0 / step), 1.0 / step)
 
-    def learn(self, const float[:, ::1] image, double complex origin, float step, const float[:, ::1] probes, float spacing):
+    def learn(
+        self, const float[:, ::1] image, double complex origin, float step, const float[:, ::1] probes, float spacing
+    ):
         """Remember each probe's profile. The image's pixel z shows the place `origin + step * z`."""
         cdef View view = self.take(image, origin, step, probes)
         with nogil:
@@ -201,7 +206,7 @@ cdef class Search:
         self, const float[:, ::1] image, double complex origin, float step, const float[:, ::1] probes, float spacing,
         float gate, bint by_profile, float[:, ::1] out not None,
     ):
-        """Fill the five rows of `out`: each direction's x and y, the offset along it, its precision, a 0..1 likeness."""
+        """Fill the five rows of `out`: a direction's x and y, the offset on it, its precision, a likeness."""
         cdef int k
         cdef View view = self.take(image, origin, step, probes)
         if out.shape[0] != 5 or out.shape[1] != self.count:

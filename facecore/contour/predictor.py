@@ -21,8 +21,9 @@ from facecore.stats.autoregression import Autoregression
 if TYPE_CHECKING:
     from facecore_ext.contour import Shapes
 
-WINDOW = 1.3  # the radius of mean shift's window, in eye spans: it takes in the head's outline
-DEAD_ZONE = 0.15  # mean shift is rougher than the dynamics, so only its move beyond this is heeded
+WINDOW = 1.1  # the radius of mean shift's window, in eye spans: it takes in the head's outline
+DEAD_ZONE = 0.07  # mean shift is rougher than the dynamics, so only its move beyond this is heeded
+GAP_LEFT = 0.4  # and only if it leaves at most this share of the histograms' mismatch
 AGILITY = 2.0  # the head may be this much livelier than the training clips' heads
 _UNFILTERED = 10.0
 
@@ -45,8 +46,8 @@ def _adapted(process: Autoregression, stages: Stages, noise: float) -> Autoregre
     return process if noise == 1 else replace(process, b0=noise * process.b0)
 
 
-def moving_shapes(model: ContourModel, stages: Stages) -> "Shapes":
-    """The compiled state of one face, with these stages of prediction."""
+def moving_shapes(model: ContourModel, stages: Stages, *, searched: bool) -> "Shapes":
+    """The compiled state of one face. If a search will check the predictions, mean shift may be bolder."""
     kernels, space = facecore_ext.contour, model.space
     pose = kernels.Filter(_adapted(model.pose, stages, AGILITY).table)
     parts = [kernels.Filter(_adapted(process, stages, 1).table) for process in model.dynamics]
@@ -63,7 +64,7 @@ def moving_shapes(model: ContourModel, stages: Stages) -> "Shapes":
         grid = None if stages.dynamics else even_grid(model.network.depth).T
         shapes.use_network(model.network.kernel(), nodes, stages.proposals, stages.seed % 2**64, grid)
     if stages.mean_shift:
-        shapes.use_colours(WINDOW, DEAD_ZONE)
+        shapes.use_colours(WINDOW, DEAD_ZONE, 1 if searched else GAP_LEFT)
     return shapes
 
 
@@ -74,7 +75,7 @@ class Predictor:
     """
 
     def __init__(self, model: ContourModel | None = None, stages: Stages | None = None) -> None:
-        self._shapes = moving_shapes(model or default_model(), stages or Stages())
+        self._shapes = moving_shapes(model or default_model(), stages or Stages(), searched=False)
         self._started = False
 
     def reset(self) -> None:

@@ -11,7 +11,7 @@ from facecore.geometry.scheme import POINT_COUNT
 
 SPACING = 0.025  # between the samples along a probe, in eye spans
 _COUNTS = {"mouth": 32}  # the others have 16
-_ALONG = 4  # of each 16 probes, those that look along the curve
+_ALONG = 4  # of each feature's probes, those that look along the curve
 
 
 class Probes(NamedTuple):

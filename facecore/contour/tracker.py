@@ -19,7 +19,8 @@ from facecore.io.frames import Frame, Patch
 _SIDE = 80  # of the patch: two eye spans
 _CENTRE = 0.08j  # of the contours, in the upright face
 _DRIFT = 0.03  # how far the tracker may have strayed, in eye spans, when its quality is 1
-TUNING = {"spacing": SPACING, "gate": 3.0, "outlier": 2.0, "trust": 0.5, "coarse_passes": 4, "fine_passes": 2}
+# The `Tuning` struct in observation.pxi explains these.
+_TUNING = {"spacing": SPACING, "gate": 3.0, "outlier": 2.0, "trust": 0.5, "coarse_passes": 4, "fine_passes": 2}
 
 
 class Estimate(NamedTuple):
@@ -36,12 +37,12 @@ class ContourTracker:
 
     def __init__(self, model: ContourModel | None = None, stages: Stages | None = None) -> None:
         model, stages = model or default_model(), stages or Stages()
-        self._shapes = moving_shapes(model, stages)
+        self._shapes = moving_shapes(model, stages, searched=stages.search == "profile")
         maps = []
         for curve, modes, template in zip(probes().curves, model.space.modes, model.space.templates, strict=True):
             places = curve @ np.concatenate([modes, template[None]])[:, None]
             maps.append(places.swapaxes(2, 3).reshape(len(places), 4, -1))
-        tuning = TUNING | {"by_profile": stages.search == "profile"}
+        tuning = _TUNING | {"by_profile": stages.search == "profile"}
         tuning |= {} if stages.gating else {"gate": 1e6, "outlier": 1e6}
         tuning |= {} if stages.search else {"fine_passes": 0}
         self._observer = facecore_ext.contour.Observer(self._shapes, maps, probes().along, tuning)

@@ -19,19 +19,21 @@ class Autoregression:
     b0: np.ndarray
 
     @classmethod
-    def preset(cls, size: int, noise: float, momentum: float = 0.0, memory: float = 1.0) -> "Autoregression":
+    def preset(
+        cls, size: int, noise: float | np.ndarray, momentum: float = 0.0, memory: float = 1.0
+    ) -> "Autoregression":
         """Each coordinate keeps the share `momentum` of its velocity and the share `memory` of its place."""
         unit = np.eye(size)
         return cls((memory + momentum) * unit, -memory * momentum * unit, np.zeros(size), noise * unit)
 
     @classmethod
     def fit(
-        cls, triples: np.ndarray, *, free: bool = False, ridge: float = 0.02, floor: float = 0.0
+        cls, triples: np.ndarray, *, free: bool = False, ridge: float = 0.02, unseen: float | np.ndarray = 0.0
     ) -> "Autoregression":
         """The stable least-squares process for (M, 3, size) triples of successive states.
 
         A `free` process has no resting place: only its velocity decays. `ridge` pulls the fit toward no motion,
-        and `floor` is noise added to every coordinate.
+        and `unseen` is the deviation of each coordinate's motion that the triples miss, as smoothed estimates do.
         """
         if triples.ndim != 3 or triples.shape[1] != 3 or len(triples) < 2 or not np.isfinite(triples).all():
             raise ValueError(f"dynamics need two or more finite triples, as (M, 3, size), not {triples.shape}")
@@ -39,6 +41,7 @@ class Autoregression:
         size, change = now.shape[1], now - last
         causes = last - earlier if free else np.c_[last - earlier, last, np.ones(len(last))]
         penalty = (ridge * np.square(change).mean() + 1e-18) * len(now) * np.eye(causes.shape[1])
+        penalty[:size, :size] += len(now) * np.square(unseen) * np.eye(size)
         gains = np.linalg.solve(causes.T @ causes + penalty, causes.T @ change).T
         momentum, unit = gains[:, :size], np.eye(size)
         if free:
@@ -50,7 +53,7 @@ class Autoregression:
             process = replace(process, a1=shrink * process.a1, a2=shrink**2 * process.a2)
             process = replace(process, d0=process.d0 + (now - process.predict(earlier, last)).mean(0))
         errors = now - process.predict(earlier, last)
-        return replace(process, b0=np.linalg.cholesky(errors.T @ errors / len(errors) + (floor**2 + 1e-14) * unit))
+        return replace(process, b0=np.linalg.cholesky(errors.T @ errors / len(errors) + (unseen**2 + 1e-14) * unit))
 
     @property
     def size(self) -> int:

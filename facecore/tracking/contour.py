@@ -27,7 +27,7 @@ _SAME_PERSON = 0.8  # different people in the training clips reach 0.75
 
 
 class ContourFollower:
-    """Visibility and the occlusion map are those of the finder's last look. A profile serves only to know a face again."""
+    """Visibility and the occlusion map come from the finder's last look. A profile only helps to know a face."""
 
     def __init__(
         self,

@@ -18,7 +18,9 @@ from facecore.training.mixture import fit_mixture
 
 _NOISE_FLOOR = 5e-4  # in eye spans: a direction that never moved in training is still free to
 _LABEL_SPREAD = 0.005  # in eye spans
+_UNSEEN = 0.15  # the share of the preset noise's variance that the tracker is taken to smooth away
 _FEWEST_STEPS = 30
+_LOST = 0.6  # the quality under which tracking waits for the next label
 
 
 class Clip(NamedTuple):
@@ -33,10 +35,14 @@ def _mirrored(points: np.ndarray) -> np.ndarray:
     return points[:, MIRROR] * (-1, 1)
 
 
-def _runs(clip: Clip) -> list[np.ndarray]:
-    """The clip's stretches of labelled frames, resampled to one frame a step."""
+def _check(clip: Clip) -> None:
     if clip.points.shape[1:] != (POINT_COUNT, 2) or not 0 < clip.fps < np.inf:
         raise ValueError(f"a clip has (T, 68, 2) points and a frame rate, not {clip.points.shape} and {clip.fps}")
+
+
+def _runs(clip: Clip) -> list[np.ndarray]:
+    """The clip's stretches of labelled frames, resampled to one frame a step."""
+    _check(clip)
     known = np.r_[False, np.isfinite(clip.points).all((1, 2)), False]
     runs = []
     for start, stop in np.flatnonzero(np.diff(known)).reshape(-1, 2):
@@ -78,15 +84,27 @@ def untrained(faces: np.ndarray, variance: float = 0.99) -> ContourModel:
 
 def with_presets(model: ContourModel) -> ContourModel:
     """The model's shapes with dynamics set by experience, where bootstrapping starts."""
-    dynamics = tuple(Autoregression.preset(len(modes), 0.004, 0.2, 0.95) for modes in model.space.modes)
+    noises = [np.r_[0.003, 0.003, [0.0015] * 4, [0.0007] * len(bends)] for bends in model.space.bends]
+    dynamics = tuple(Autoregression.preset(len(noise), noise, 0.2, 0.95) for noise in noises)
     return replace(model, pose=Autoregression.preset(POSE_SIZE, 0.007, 0.5), dynamics=dynamics, network=None)
 
 
-def learn_dynamics(model: ContourModel, clips: Iterable[Clip]) -> ContourModel:
-    """The model with dynamics learned from the clips' points."""
-    pose, *features = _steps(model.space, clips)
-    dynamics = tuple(Autoregression.fit(triples, floor=_NOISE_FLOOR) for triples in features)
-    return replace(model, pose=Autoregression.fit(pose, free=True, floor=_NOISE_FLOOR), dynamics=dynamics)
+def learn_dynamics(model: ContourModel, clips: Iterable[Clip], tracked: float = 0.0) -> ContourModel:
+    """The model with dynamics learned from the clips' points.
+
+    `tracked` is the share of those that the tracker alone gave. It smooths what it follows, and unless that is
+    allowed for, each round learns more momentum than the last.
+    """
+    preset = with_presets(model)
+    pose, *dynamics = (
+        Autoregression.fit(
+            triples,
+            free=prior is preset.pose,
+            unseen=np.maximum(np.diag(prior.b0) * np.sqrt(tracked * _UNSEEN), _NOISE_FLOOR),
+        )
+        for triples, prior in zip(_steps(model.space, clips), (preset.pose, *preset.dynamics), strict=True)
+    )
+    return replace(model, pose=pose, dynamics=tuple(dynamics))
 
 
 def learn_network(
@@ -104,33 +122,49 @@ def learn_network(
     return replace(model, network=Network(axes, Mixture(*stacked)))
 
 
-def follow(model: ContourModel, clip: Clip) -> Clip:
-    """The clip as tracked from its first labelled frame, and corrected at every later one."""
+def follow(model: ContourModel, clip: Clip) -> tuple[Clip, float]:
+    """The clip as tracked from its first labelled frame and corrected at every later one, and its summed quality."""
     if clip.frames is None:
-        return clip
+        return clip, 0.0
+    quality = 0.0
     tracker, tracked, following = ContourTracker(model), np.full(clip.points.shape, np.nan), False
     for t, (label, frame) in enumerate(zip(clip.points, clip.frames(), strict=False)):
         labelled = np.isfinite(label).all()
         if following:
             estimate = tracker.step(frame, 1 / clip.fps)
+            quality += estimate.quality
             if labelled:
                 estimate = tracker.correct(frame, label, _LABEL_SPREAD * eye_span(label))
-            following = estimate.quality > 0.3
+                if not np.isfinite(clip.points[t - 1]).all():
+                    tracked[t - 1] = np.nan  # the jump back from a long drift is no motion of the face
+            following = estimate.quality > _LOST
         elif labelled:
             estimate, following = tracker.start(frame, label), True
         if following:
             tracked[t] = estimate.points
-    return clip._replace(points=tracked)
+    return clip._replace(points=tracked), quality
+
+
+def _known(clips: Iterable[Clip]) -> int:
+    return sum(int(np.isfinite(clip.points).all((1, 2)).sum()) for clip in clips)
 
 
 def bootstrap(model: ContourModel, clips: Sequence[Clip], rounds: int = 3, seed: int = 0) -> ContourModel:
-    """Keep the model's shapes, and learn the rest: track with preset dynamics, learn, and track again."""
-    if rounds < 1:
-        raise ValueError(f"bootstrapping takes 1 or more rounds, not {rounds}")
-    model = with_presets(model)
+    """Keep the model's shapes, and learn the rest: track with preset dynamics, learn, and track again.
+
+    A round that tracks worse than the one before ends it, since learning from that would compound its faults.
+    """
+    if rounds < 1 or not clips:
+        raise ValueError(f"bootstrapping takes 1 or more rounds and clips, not {rounds} and {len(clips)}")
+    for clip in clips:
+        _check(clip)
+    model, best, tracked = with_presets(model), -np.inf, clips
     for _ in range(rounds):
-        tracked = [follow(model, clip) for clip in clips]
-        model = learn_dynamics(model, tracked)
+        followed, qualities = zip(*(follow(model, clip) for clip in clips), strict=True)
+        if sum(qualities) <= best:
+            break
+        best, tracked = sum(qualities), followed
+        model = learn_dynamics(model, tracked, max(1 - _known(clips) / max(_known(tracked), 1), 0))
     return learn_network(model, tracked, seed=seed)
 
 

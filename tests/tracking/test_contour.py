@@ -1,0 +1,33 @@
+import runpy
+
+import numpy as np
+
+import facecore
+from facecore.clips.demo import demo_clip
+from facecore.geometry.scheme import INNER, eye_span
+
+
+def test_the_demo_is_tracked_under_one_id_and_the_face_is_known_after_a_gap():
+    clip, tracker = demo_clip(), facecore.Tracker(method="contour")
+    count = int(2 * clip.fps)
+    faces = [tracker.update(frame, t / clip.fps)[0] for t, frame in enumerate(clip.frames[:count])]
+    errors = np.linalg.norm([face.points for face in faces] - clip.points[:count], axis=-1)
+    assert errors[:, INNER].mean() < 0.05 * eye_span(clip.points[0])
+    assert tracker.stats.finder <= 0.12 * count
+    assert [face.state for face in tracker.update(np.zeros_like(clip.frames[0]))] == ["coasting"]
+    back = [tracker.update(clip.frames[0]) for _ in range(5)][-1]
+    assert [(face.id, face.state) for face in back] == [(faces[0].id, "tracked")]
+
+
+def test_the_clean_clips_are_held_with_few_looks(data):
+    scorer, errors, looks = runpy.run_path(str(data.parent / "score.py")), [], 0
+    for labels in sorted(data.glob("video/clean/*.npz")):
+        frames, fps, reference = scorer["read_clip"](labels)
+        tracker, truth = facecore.Tracker(method="contour"), reference["points"]
+        found = [tracker.update(frame, t / fps) for t, frame in enumerate(frames)]
+        points = np.array([faces[0].points if faces else np.full((68, 2), np.nan) for faces in found])
+        errors.extend(scorer["frame_errors"](points, truth, eye_span(truth))[np.isfinite(truth[:, 0, 0])])
+        looks += tracker.stats.finder
+    assert np.mean(errors) <= 3.5
+    assert np.mean(np.greater(errors, 8)) <= 0.05
+    assert looks <= 0.1 * len(errors)
