@@ -43,7 +43,7 @@ def _strip(clip: DemoClip, pictures: list[np.ndarray]) -> np.ndarray:
     covered = clip.covered.sum(1)
     chosen = clip.angles[:, 0].argmax(), (covered >= covered.max() / 2).argmax(), covered.argmax()
     height, width = pictures[0].shape[:2]
-    middle = np.s_[height // 12 : -height // 12, width // 5 : -width // 5]
+    middle = np.s_[height // 12 : -height // 6, width // 5 : -width // 5]
     # Without the sensor noise, the file is half the size.
     return cv2.bilateralFilter(np.hstack([pictures[index][middle] for index in chosen]), 5, 12, 3)
 

@@ -1,5 +1,6 @@
 """The executors behind `--jobs` and `--dask`."""
 
+import logging
 import multiprocessing
 import os
 import signal
@@ -93,7 +94,10 @@ class Workers(Executor):
 def executor_for(jobs: int, dask: str | None) -> Iterator[Executor]:
     """Local processes, or the cluster whose scheduler is at the address `dask`."""
     if dask:
-        with require("dask").Client(dask, timeout=_CONNECT_SECONDS, set_as_default=False) as client:
+        distributed = require("dask")
+        for name in ("distributed", "distributed.client"):  # they print tracebacks when a scheduler goes
+            logging.getLogger(name).setLevel(logging.CRITICAL)
+        with distributed.Client(dask, timeout=_CONNECT_SECONDS, set_as_default=False) as client:
             yield client.get_executor(pure=False)
         return
     with Workers(jobs) as workers:

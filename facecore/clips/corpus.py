@@ -4,7 +4,7 @@ import hashlib
 import os
 import time
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Executor, Future, as_completed
+from concurrent.futures import CancelledError, Executor, Future, as_completed
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -43,7 +43,7 @@ class _Task(NamedTuple):
 
 
 def _failure(source: Path, error: BaseException) -> Outcome:
-    message = describe(error)
+    message = "the executor cancelled it, or was lost" if isinstance(error, CancelledError) else describe(error)
     return Outcome(source, None, "failed", message if str(source) in message else f"{source}: {message}")
 
 

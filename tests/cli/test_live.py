@@ -10,17 +10,12 @@ import cv2
 import numpy as np
 import pytest
 from references.clips import clip, demo, names
+from references.loopback import udp_receiver
 
 import facecore
 from facecore.export.openseeface import PACKET
 
-
-@pytest.fixture
-def receiver():
-    with socket.socket(type=socket.SOCK_DGRAM) as receiver:
-        receiver.bind(("127.0.0.1", 0))
-        receiver.settimeout(60)
-        yield receiver
+receiver = pytest.fixture(udp_receiver)
 
 
 def test_a_file_plays_in_real_time_and_opens_no_socket(run, tmp_path, monkeypatch):

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pythonosc.osc_packet import OscPacket
+from references.loopback import udp_receiver
 from scipy.spatial.transform import Rotation
 
 import facecore
@@ -29,12 +30,7 @@ def face(id=0, yaw=0, pitch=0, roll=0, state="tracked", wink=False):
     return SimpleNamespace(id=id, state=state, size=SIZE, points=points, visibility=visibility, analysis=analysis)
 
 
-@pytest.fixture
-def receiver():
-    with socket.socket(type=socket.SOCK_DGRAM) as receiver:
-        receiver.bind(("127.0.0.1", 0))
-        receiver.settimeout(10)
-        yield receiver
+receiver = pytest.fixture(udp_receiver)
 
 
 def vmc(receiver, faces):
