@@ -20,10 +20,16 @@ _MOST_SAVED = 4.0  # looks that calm stretches may save up for lively ones
 _LONGEST_WAIT = 16  # frames between looks
 _DOUBTFUL = 0.8  # a quality that earns a saved look
 _SLIPPING = 0.35  # and one that gets a look in any case
+_SUDDEN = 0.3  # a fall of quality in one frame that may be a cut to someone else
+_FRESH = 0.9  # the quality that is usual just after a look
 _HELD = 0.6  # a quality that keeps a face which the finder does not see
 _ASTRAY = 0.12  # how far off, in face units, a look's start was too poor to trust it
 _PORTRAITS, _PORTRAIT_GAP, _PORTRAIT_SIDE, _PORTRAIT_UNITS = 8, 1.0, 32, 1.3
 _SAME_PERSON = 0.8  # different people in the training clips reach 0.75
+
+
+def _clear(sighting: Sighting) -> bool:
+    return sighting.visibility is None or sighting.visibility[INNER].min() >= 0.5
 
 
 class ContourFollower:
@@ -38,9 +44,11 @@ class ContourFollower:
     ) -> None:
         self._lookout, self._tracker = lookout, ContourTracker(model, stages)
         self._saved, self._waited, self._since_portrait, self._score = 0.0, 0, np.inf, 0.0
+        self._quality = 1.0
         self._visibility = np.ones(POINT_COUNT, np.float32)
         self._cover: Cover | None = None
         self._portraits: deque[np.ndarray] = deque(maxlen=_PORTRAITS)
+        self._latest: list[np.ndarray] = []
         views = profile.views if profile else ()
         self._enrolled = [self._portrait(Patch(view.pixels.astype(np.float32), 0j, 1.0), view.points) for view in views]
 
@@ -53,35 +61,45 @@ class ContourFollower:
         points, quality = self._tracker.step(frame, dt, self._cover)
         self._saved, self._waited = min(self._saved + _SHARE, _MOST_SAVED), self._waited + 1
         self._since_portrait += dt
+        sudden, self._quality = self._quality - quality > _SUDDEN, quality
         wanted = quality < _DOUBTFUL or self._cover is not None or self._saved >= _MOST_SAVED
-        if quality < _SLIPPING or self._waited >= _LONGEST_WAIT or (wanted and self._saved >= 1 and self._waited > 2):
+        urgent = sudden or quality < _SLIPPING or self._waited >= _LONGEST_WAIT
+        if urgent or (wanted and self._saved >= 1 and self._waited > 2):
             self._saved, self._waited = max(self._saved - 1, 0), 0
             place = self._lookout.place(points)
             if not 4 < abs(place.turn) < 4 * max(frame.size):
                 return None
             seen = self._lookout.look(frame, points)
             astray = np.abs(seen.points - points)[INNER].mean() > _ASTRAY * abs(place.turn)
-            if convincing(seen, place) and not astray:
+            held = convincing(seen, place) and not astray
+            found = seen if held else self._lookout.near(frame, seen.points if convincing(seen, place) else points)
+            if found is None:
+                if quality < _HELD:
+                    return None
+            elif sudden and self._portraits and _clear(found) and not self.recognises(frame, found):
+                return None
+            elif held:
                 self._take(frame, seen)
                 assert seen.spread is not None
                 points = self._tracker.correct(frame, seen.points, seen.spread, self._visibility).points
-            elif again := self._lookout.near(frame, seen.points if convincing(seen, place) else points):
-                return self.start(frame, again)
-            elif quality < _HELD:
-                return None
+            else:
+                return self.start(frame, found)
         return Estimate(points.copy(), self._visibility.copy(), self._score * quality**0.5, self._cover, True)
 
     def recognises(self, frame: Frame, sighting: Sighting) -> bool:
         portrait = self._portrait_in(frame, sighting.points)
-        return any(portrait @ known > _SAME_PERSON for known in (*self._enrolled, *self._portraits))
+        return any(portrait @ known > _SAME_PERSON for known in (*self._latest, *self._portraits, *self._enrolled))
 
     def _take(self, frame: Frame, sighting: Sighting) -> None:
         assert sighting.visibility is not None
         self._score, self._visibility = sighting.score, sighting.visibility.astype(np.float32)
         self._cover = sighting.cover if self._visibility.min() < 0.5 else None
-        if self._visibility[INNER].min() >= 0.5 and self._since_portrait >= _PORTRAIT_GAP:
-            self._portraits.append(self._portrait_in(frame, sighting.points))
-            self._since_portrait = 0.0
+        self._quality = max(self._quality, _FRESH)
+        if _clear(sighting):
+            self._latest = [self._portrait_in(frame, sighting.points)]
+            if self._since_portrait >= _PORTRAIT_GAP:
+                self._portraits += self._latest
+                self._since_portrait = 0.0
 
     def _portrait_in(self, frame: Frame, points: np.ndarray) -> np.ndarray:
         place, side = self._lookout.place(points), _PORTRAIT_SIDE * 3 // 2

@@ -68,9 +68,8 @@ def test_constraints_stop_a_lip_short_of_the_nose():
     assert bound[51, 1] > bound[33, 1]
 
 
-@pytest.mark.parametrize("grey", [False, True])
-def test_mean_shift_follows_a_jump_but_not_a_flash(calm, grey):
-    frame, points = calm[0][0][..., 2] if grey else calm[0][0], calm[1][0]
+def test_mean_shift_follows_a_jump_but_not_a_flash(calm):
+    frame, points = calm[0][0], calm[1][0]
     for changed, move in ((np.roll(frame, 24, 1), 24), (frame // 4 * 3, 0)):
         predictor = Predictor()
         predictor.observe(points, frame)

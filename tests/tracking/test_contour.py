@@ -31,3 +31,11 @@ def test_the_clean_clips_are_held_with_few_looks(data):
     assert np.mean(errors) <= 3.5
     assert np.mean(np.greater(errors, 8)) <= 0.05
     assert looks <= 0.1 * len(errors)
+
+
+def test_a_cut_to_someone_else_in_the_same_place_gets_a_new_id(data):
+    scorer, tracker, ids = runpy.run_path(str(data.parent / "score.py")), facecore.Tracker(method="contour"), []
+    for name in ("grid_bbaf2n", "grid_lbax4n", "grid_lrwp9a", "grid_sbia1a"):
+        frames = scorer["read_clip"](data / "video" / "train" / f"{name}.npz")[0][:20]
+        ids.append([tracker.update(frame) for frame in frames][-1][0].id)
+    assert ids == [0, 1, 2, 3]
