@@ -27,11 +27,13 @@ cdef enum:
 cdef float DEGREES = 57.29578
 cdef float HIDDEN_WEIGHT = 0.3  # inferred points steady a fit, but never teach
 cdef float LESSON_WEIGHT = 0.7  # errors last for several frames, so a frame is less than a fresh observation
-cdef int LESSONS = 60  # for each bin of viewing direction
-cdef int LESSON_GAP = 15  # frames between lessons while the view does not change
+cdef int LESSONS = 8  # for each bin of viewing direction
+cdef int STILL_LESSONS = 3  # of those, how many may come while the view does not change
+cdef int LESSON_GAP = 15  # and the frames between them
 cdef float LESSON_TURN = 0.04  # radians of change in the view that earn a lesson at once
-cdef float CREEP = 0.001  # the variance that a resting passing mode gains in a frame
-cdef float LEAP = 2  # and that a moving one gains, as a multiple of its squared change
+cdef float CREEP = 0.0001  # the variance that a resting passing mode gains in a frame
+cdef float LEAP = 1  # and that a moving one gains, as a multiple of its squared change
+cdef float PARALLAX = 0.7  # deviations a radian: a faster change is more and more surely not an error of depth
 cdef float WILDEST = 150  # a lesson that moves the lasting modes further, in squared deviations, is refused
 cdef float PRIOR_FRAMES = 8  # what the population's resting level is worth
 cdef float MEMORY = 20000  # frames in a histogram before it is halved
@@ -332,29 +334,32 @@ cdef class Fitter:
     cdef bint _learn(self, const float *visibility) noexcept nogil:
         """Take a lesson from this frame if one is due, and say whether it did.
 
-        Each viewing direction teaches only so often, so that a long stare cannot outweigh a brief turn.
+        Each viewing direction teaches only so often, so that a long stare cannot outweigh a brief turn, and a
+        movement that always comes with a turn is not, by repetition, taken for depth.
         """
         cdef Py_ssize_t i, cell = 0
         cdef float *r = self.rotation
         cdef float view[2]
-        cdef float distance = sqrtf(_row_times(self.shift, self.shift))
+        cdef float turned, distance = sqrtf(_row_times(self.shift, self.shift))
         cdef bint learnt
         for i in range(2):
             view[i] = (r[i] * self.shift[0] + r[3 + i] * self.shift[1] + r[6 + i] * self.shift[2]) / distance
             cell = cell * VIEWS + <int>clamp((view[i] + 1) * VIEWS / 2, 0, VIEWS - 1)
         self.waited = min(self.waited + 1, NEVER)
-        if self.waited < LESSON_GAP and hypotf(view[0] - self.view[0], view[1] - self.view[1]) < LESSON_TURN:
-            return False
+        turned = hypotf(view[0] - self.view[0], view[1] - self.view[1])
         if self.lessons[cell] >= LESSONS:
             return False
-        learnt = 3 * self._weigh(visibility, LESSON_WEIGHT, 0) >= 2 * self.model.count and self._lesson()
+        if turned < LESSON_TURN and (self.waited < LESSON_GAP or self.lessons[cell] >= STILL_LESSONS):
+            return False
+        learnt = 3 * self._weigh(visibility, LESSON_WEIGHT, 0) >= 2 * self.model.count
+        learnt = learnt and self._lesson(max(turned, LESSON_TURN))
         if learnt:
             self.lessons[cell], self.waited = self.lessons[cell] + 1, 0
             copy(self.view, view, 2)
         self._weigh(visibility, 1, HIDDEN_WEIGHT)
         return learnt
 
-    cdef bint _lesson(self) noexcept nogil:
+    cdef bint _lesson(self, float turned) noexcept nogil:
         """One step of an information filter on the passing and lasting modes, with the pose marginalised.
 
         A passing mode mostly holds its value from one lesson to the next, and sometimes leaps. So a small change
@@ -363,7 +368,7 @@ cdef class Fitter:
         cdef Py_ssize_t i, j, wide = self.model.wide
         cdef float step[JOINT]
         cdef float *lasting = step + 2 * PASSING
-        cdef float fresh, kept, surprise
+        cdef float change, fresh, kept, surprise
         cdef float *normal = self.normal
         cdef float *now = normal + PASSING * JOINT + PASSING
         clear(normal, JOINT * JOINT)
@@ -376,7 +381,8 @@ cdef class Fitter:
         self._accumulate(ALL, now, JOINT, step + PASSING)
         for i in range(RIGID, PASSING):
             j = PASSING + i
-            fresh = min(CREEP * self.waited + LEAP * (self.passing[i] - self.taught[i]) ** 2, <float>1)
+            change = (self.passing[i] - self.taught[i]) ** 2
+            fresh = min(CREEP * self.waited + LEAP * change * (1 + change / (PARALLAX * turned) ** 2), <float>1)
             kept = sqrtf(1 - fresh)
             surprise = (self.passing[i] - kept * self.taught[i]) / fresh
             normal[i * JOINT + i] += kept * kept / fresh

@@ -100,7 +100,17 @@ def test_a_nod_is_not_a_brow_raise_on_held_out_faces(data):
     modes = ict["identity"][HELD_OUT, :68]
     lift = ict["expression"][[name.startswith("brow") and "Up" in name for name in ict["expression_names"]], :68].sum(0)
     faces = HEAD.mean + np.tensordot(np.random.default_rng(1).standard_normal((20, len(modes))), modes, 1)
-    assert max(nod_leak(face, lift) for face in faces) < 0.1
+    leaks = [nod_leak(face, lift) for face in faces]
+    assert np.percentile(leaks, 90) < 0.1
+    assert max(leaks) < 0.125  # on the first nod, before the brows' depth is known
+
+
+@pytest.mark.parametrize("pitch", [-15, 15])
+def test_a_raise_that_always_comes_with_a_nod_is_kept(pitch):
+    shares = np.tile(np.r_[np.zeros(10), np.linspace(0, 1, 8), np.ones(10), np.linspace(1, 0, 8)], 10)
+    found = follow(view(moved(slice(17, 27), (0, 0.6 * share, -0.1 * share)), pitch=pitch * share) for share in shares)
+    heights = [values(each)[BROWS].mean() for each in found[-36:]]
+    assert np.ptp(heights) > 0.8 * 0.6 / np.linalg.norm(HEAD.mean[36] - HEAD.mean[45])
 
 
 def test_a_nod_hardly_moves_the_brow_blendshapes():
