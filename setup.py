@@ -20,6 +20,7 @@ else:
     AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mprefer-vector-width=512"]
     WIDE = {"avx2": AVX2, "avx512": AVX512}
 SANITIZE = ["-O1", "-g", "-fsanitize=address"] if CHECKED else []
+STRIP = ["-s"] if sys.platform == "linux" else []
 BUILDS = {"baseline": [], **(WIDE if X86 and not CHECKED else {})}
 
 extensions = [Extension("facecore_ext.cpu", ["facecore_ext/cpu.pyx"])]
@@ -30,7 +31,7 @@ for source in sorted(set(Path("facecore_ext").glob("*.pyx")) - {Path("facecore_e
         if not stub.exists():
             stub.parent.mkdir(parents=True, exist_ok=True)
             stub.write_text(line)
-        options = {"extra_compile_args": COMMON + flags + SANITIZE, "extra_link_args": SANITIZE}
+        options = {"extra_compile_args": COMMON + flags + SANITIZE, "extra_link_args": SANITIZE or STRIP}
         extensions.append(Extension(f"facecore_ext.{stub.stem}", [stub.as_posix()], **options))
 
 directives = {"boundscheck": CHECKED, "wraparound": False, "cdivision": True, "initializedcheck": CHECKED}

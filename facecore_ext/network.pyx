@@ -3,7 +3,7 @@
 include "dense.pxi"
 include "sampling.pxi"
 
-from libc.math cimport expf, hypot
+from libc.math cimport expf
 
 cdef struct Layer:
     int source, skip, kernel, stride, pad, relu
@@ -191,7 +191,7 @@ cdef class Locator:
                 x = self.rest[i, 0] + self.offset_unit * clamp(head[2 * i], -100, 100)
                 y = self.rest[i, 1] + self.offset_unit * clamp(head[2 * i + 1], -100, 100)
                 seen = centre + turn * ((-x if mirrored else x) + 1j * y)
-                spread = expf(clamp(head[2 * count + i], -5, 5)) * self.spread_unit * hypot(turn.real, turn.imag)
+                spread = expf(clamp(head[2 * count + i], -5, 5)) * self.spread_unit * sqrtf(turn.real * turn.real + turn.imag * turn.imag)
                 gain = 1 / (1 + spread * spread / (doubt * spreads[k] * spreads[k])) if doubt > 0 else 1
                 points[k, 0] += gain * (seen.real - points[k, 0])
                 points[k, 1] += gain * (seen.imag - points[k, 1])

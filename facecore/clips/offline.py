@@ -5,6 +5,8 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sized
 from typing import Any
 
+import numpy as np
+
 from facecore.analysis import Camera
 from facecore.clips.recording import Recording, RecordingBuilder
 from facecore.finder import FinderModel
@@ -89,6 +91,8 @@ def track(
     video = Video(source, fps) if isinstance(source, str | os.PathLike) else source if isinstance(source, Video) else None
     if video:
         frames, fps, total, pixel_format = iter(video), video.fps, video.count, "bgr"
+    elif isinstance(source, np.ndarray) and source.ndim == 3 and source.shape[2] <= 4:
+        raise ValueError(f"an array of the shape {source.shape} is one frame; to track it, put it in a list")
     elif isinstance(source, Iterable) and not isinstance(source, bytes):
         fps = DEFAULT_FPS if fps is None else fps
         frames, total = _timed(source, fps), len(source) if isinstance(source, Sized) else None

@@ -19,6 +19,8 @@ PATCH_UNIT = 46.0  # pixels in a face unit
 # The points that get a closer look: the right brow and eye, the left ones, and the nose with the mouth.
 PARTS = [points.astype(np.int32) for points in (views.EYE.points, MIRROR[views.EYE.points], views.MOUTH.points)]
 
+_LIDS = ((37, 41), (38, 40), (43, 47), (44, 46))
+_SHUT, _HALF_OPEN = 0.033, 0.058  # gaps between the lids as the networks give them, in face units
 _EVERY_POINT = views.FACE.points.astype(np.int32)
 _WHOLE_FACE_DOUBT = 1.6  # the face network's variance counts for this much more beside a closer look
 
@@ -48,6 +50,19 @@ def _locator(model: FinderModel, name: str) -> network.Locator:
     view = views.VIEWS[name]
     runner, rest = network.Runner(model.networks[name], view.pixels, view.pixels), model.mean[view.points]
     return network.Locator(runner, rest - rest.mean(0), view.side, views.OFFSET_UNIT, views.SPREAD_UNIT, views.CONTRAST_FLOOR)
+
+
+T = dict(dm=1.6, de=3.0, pinch=0.02)
+
+
+def _shut_eyes(points: np.ndarray, turn: complex) -> None:
+    """Bring together lids that are nearly closed. The training labels leave a shut eye a third open."""
+    for upper, lower in _LIDS:
+        gap = (complex(points[lower] - points[upper]) / turn).imag
+        if gap < _HALF_OPEN:
+            pinch = min(T["pinch"] * (_HALF_OPEN - gap) / (_HALF_OPEN - _SHUT), gap - 0.003) * 1j * turn
+            points[upper] += 0.75 * pinch
+            points[lower] -= 0.25 * pinch
 
 
 class Landmarker:
@@ -85,5 +100,6 @@ class Landmarker:
         points, spread, turn = sighting.points.copy(), sighting.spread.copy(), self.place(sighting.points).turn
         for wanted, (locator, chosen, mirrored) in zip(parts, self._parts, strict=True):
             if wanted:
-                locator.locate(*patch, turn, chosen, mirrored, _WHOLE_FACE_DOUBT, points, spread)
+                locator.locate(*patch, turn, chosen, mirrored, T["dm"] if chosen is PARTS[2] else T["de"], points, spread)
+        _shut_eyes(points.view(complex)[:, 0], turn)
         return Sighting(points, sighting.score, None, spread, sighting.cover)

@@ -8,9 +8,9 @@ import numpy as np
 from facecore.geometry.cover import Cover
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping
+    from collections.abc import Callable
 
-    from facecore.analysis import Analysis, Measures, Pose
+    from facecore.analysis import Analysis, Measure, Pose
     from facecore.contour import Spline
 
 State = Literal["tracked", "occluded", "coasting"]
@@ -59,9 +59,9 @@ class Face:
         return self.analysis.pose
 
     @property
-    def measures(self) -> "Measures":
+    def measures(self) -> "dict[str, Measure]":
         return self.analysis.measures
 
     @property
-    def blendshapes(self) -> "Mapping[str, float]":
+    def blendshapes(self) -> "dict[str, float]":
         return self.analysis.blendshapes

@@ -18,7 +18,7 @@ from facecore.tracking.schedule import Schedule
 from facecore.tracking.template import FOREHEAD, default_template, with_forehead
 from facecore_ext import motion
 
-T = dict(power=4.0, doubt=0.1, hid=10.0, jawk=1.0, noise=0.002, px=0.07, drift=0.003, blunt=0.3, strength=1.0, refit=0.3)
+T = dict(power=4.0, doubt=0.1, doubt0=0.02, hid=10.0, jawk=1.0, noise=0.002, px=0.07, drift=0.003, blunt=0.3, strength=1.0, refit=0.3)
 
 _SOURCES = np.r_[:POINT_COUNT, FOREHEAD].astype(np.int32)
 _GROUPS = [region.start for region in REGIONS.values()] + [POINT_COUNT]
@@ -144,7 +144,7 @@ class FusedFollower:
         astray = np.count_nonzero(misses > 3 * sighting.spread) > POINT_COUNT // 2
         close = schedule.wants_close_look() or astray
         # The finder is trusted where it is as sure as usual; near a hand, the fit and its history count for more.
-        gains = 1 / (1 + T["doubt"] * (spread / self._usual) ** T["power"] + T["hid"] * covers)
+        gains = 1 / (1 + (T["doubt"] if schedule.covered else T["doubt0"]) * (spread / self._usual) ** T["power"] + T["hid"] * covers)
         gains[:17] *= T["jawk"]
         parts = (_PART_MEANS.dot(covers) < 0.6) & close
         if not parts.all():

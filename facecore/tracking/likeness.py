@@ -6,8 +6,8 @@ from facecore.geometry.mesh import PixelMesh
 from facecore.tracking.appearance import LIGHTS
 from facecore_ext import aam
 
-# Correlations of fine detail: what strangers stay under, and what a sudden turn or motion blur leaves of a likeness.
-_CERTAIN, _TURNED, _BLURRED = 0.84, 0.68, 0.45
+# Correlations of fine detail: what strangers stay under, in other light and in the same, and what a sudden turn or motion blur leaves of a likeness.
+_CERTAIN, _LIKELY, _TURNED, _BLURRED = 0.93, 0.84, 0.68, 0.45
 _SAME_LIGHT = 0.12  # the mean change in the blocks' brightness, as a share of it
 
 
@@ -24,4 +24,4 @@ def alike(keyframes: aam.Keyframes, pixels: PixelMesh, expected: bool) -> bool:
     same_light = np.abs(now - then).sum() < _SAME_LIGHT * then.sum()
     gain = solver.texture.coefficients[:, LIGHTS:].sum(1).mean()
     lenient = _BLURRED if seen_detail * gain < 0.8 * learned_detail else _TURNED
-    return bool(correlation > (lenient if expected and same_light else _CERTAIN))
+    return bool(correlation > ((lenient if expected else _LIKELY) if same_light else _CERTAIN))

@@ -93,7 +93,7 @@ class OwnLookout(Lookout):
         near = np.exp(-0.5 * np.abs((cells[..., None] - to_complex(points)) / (self._REACH * place.turn)) ** 2)
         grid = 255 * (near @ (1 - visibility)) / (near.sum(-1) + 0.05)
         cover = Cover(grid.astype(np.uint8), Similarity(cell, corner).matrix())
-        return Sighting(points, float(score), visibility, self._SPREAD * abs(place.turn) * (5 - 4 * visibility), cover)
+        return Sighting(points, float(score), visibility, np.float32(self._SPREAD * abs(place.turn) * (5 - 4 * visibility)), cover)
 
     def _ask(self, box: Box | None) -> list[Sighting]:
         self.asked = True

@@ -27,6 +27,10 @@ class Head:
         self._camera, self._lock = camera, threading.Lock()
         self._analyser: Analyser | None = None
 
+    def __reduce__(self) -> tuple[type, tuple["Camera | None"]]:
+        """A copy starts afresh."""
+        return Head, (self._camera,)
+
     def __call__(self, face: Face) -> "Analysis":
         from facecore.analysis import Analyser, Camera
 

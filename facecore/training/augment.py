@@ -78,9 +78,12 @@ def blur(image: np.ndarray, sigma: float) -> None:
 
 @njit(cache=True, fastmath=True)
 def paste(
-    crop: np.ndarray, hidden: np.ndarray, sprite: np.ndarray, place: complex, unit: float, skin: float, rng: Rng
+    crop: np.ndarray, hidden: np.ndarray, sprite: np.ndarray, place: complex, unit: float, skin: float, plain: bool, rng: Rng
 ) -> None:
-    """Lay a moving sprite and its shadow over `crop` near `place`, and add its opacity to `hidden`."""
+    """Lay a moving sprite and its shadow over `crop` near `place`, and add its opacity to `hidden`.
+
+    A `plain` sprite is centred on the place, often upright, and of any tone from black to white.
+    """
     size = len(crop)
     angle = rng.normal(0, 0.9) if rng.random() < 0.85 else rng.uniform(-np.pi, np.pi)
     turn = cmath.rect(HAND_LENGTH / (unit * rng.uniform(1.5, 3.0)), angle)
@@ -89,6 +92,9 @@ def paste(
     taps, flip = 1 + int(abs(smear) / 3), rng.random() < 0.5
     tone = skin * np.exp(rng.normal(0.03, 0.17)) if rng.random() < 0.88 else rng.uniform(10, 250)
     detail, slope = rng.uniform(0.35, 1.5), complex(rng.normal(), rng.normal()) * 0.13 / unit
+    if plain:
+        turn = abs(turn) + 0j if rng.random() < 0.5 else turn
+        anchor, tone, slope = SIDE * (0.5 + 0.5j), min(max(rng.uniform(-40, 290), 0), 255), slope * rng.random()
     light, opacity = np.zeros_like(crop), np.zeros_like(crop)
     for y in range(size):
         for x in range(size):

@@ -35,6 +35,8 @@ class Sampler:
         self.sprites = [occluders.photographed_hand(hand, rng) for hand in hands * 3]
         self.sprites += [occluders.rendered_hand(rng) for _ in range(5000)]
         self.sprites += [occluders.cut_out(picture, rng) for picture in backgrounds[:500] + self.images[:150]]
+        self.plain = [occluders.plain_shape(own) for own in np.random.default_rng(seed).spawn(300)]
+        self.late = False  # plain occluders are quickly learned, so they join only for the last part of training
 
     @staticmethod
     def _skin(image: np.ndarray, points: np.ndarray) -> float:
@@ -76,8 +78,10 @@ class Sampler:
             self._paste(batch, row, place, abs(unit), self.skin[face])
 
     def _paste(self, batch: Batch, row: int, place: complex, unit: float, skin: float) -> None:
-        sprite = self.sprites[self.rng.integers(len(self.sprites))]
-        augment.paste(batch.crops[row], batch.hidden[row], sprite, place, unit, skin, self.rng)
+        plain = self.late and self.rng.random() < 0.14
+        sprites = self.plain if plain else self.sprites
+        sprite = sprites[self.rng.integers(len(sprites))]
+        augment.paste(batch.crops[row], batch.hidden[row], sprite, place, unit, skin, plain, self.rng)
 
     def _draw_faceless(self, batch: Batch, row: int, unit: float, margin: float) -> None:
         """Scenery, or a near miss (a chin, a neck, an ear, a lone eye), now and then with a hand.

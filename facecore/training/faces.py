@@ -7,8 +7,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from facecore.geometry.scheme import MIRROR, eye_span
+from facecore.geometry.scheme import MIRROR, POINT_COUNT, eye_span
 from facecore.geometry.similarity import procrustes
+from facecore.io.annotations import find_annotations
+from facecore.io.images import read_image
+from facecore.io.video import VIDEO_SUFFIXES, Video
 
 Labelled = tuple[np.ndarray, np.ndarray]  # a grey image and its (68, 2) points
 
@@ -29,9 +32,8 @@ def _stills(archive: Path) -> Iterator[Labelled]:
 
 
 def _frames(video: Path) -> Iterator[Labelled]:
-    capture = cv2.VideoCapture(str(video))
-    for points in np.load(video.with_suffix(".npz"))["points"]:
-        yield cv2.cvtColor(capture.read()[1], cv2.COLOR_BGR2GRAY), points
+    for (_, frame), points in zip(Video(video), np.load(video.with_suffix(".npz"))["points"], strict=False):
+        yield cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY), points
 
 
 def _shrunk(image: np.ndarray, points: np.ndarray) -> Labelled:
@@ -42,13 +44,25 @@ def _shrunk(image: np.ndarray, points: np.ndarray) -> Labelled:
     return image, points
 
 
-def read_faces(sources: Iterable[Path]) -> list[Labelled]:
-    """Faces from zip files of stills and from videos, each with an `.npz` of labels beside it."""
-    faces = []
+def _annotated(source: Path) -> Iterator[Labelled]:
+    for image, points in find_annotations([source]):
+        if len(points) != POINT_COUNT:
+            raise ValueError(f"{image} is annotated with {len(points)} points; the finder learns the 68 of iBUG")
+        yield cv2.cvtColor(read_image(image), cv2.COLOR_BGR2GRAY), points
+
+
+def read_faces(sources: Iterable[Path]) -> tuple[list[Labelled], list[Labelled]]:
+    """The stills and the video frames that have all their points.
+
+    A source is an annotation file or a folder of them, or a zip file or a video with an `.npz` of labels beside it.
+    """
+    stills: list[Labelled] = []
+    frames: list[Labelled] = []
     for source in sources:
-        labelled = _stills(source) if source.suffix == ".zip" else _frames(source)
-        faces += [_shrunk(image, points) for image, points in labelled if np.isfinite(points).all()]
-    return faces
+        read = _frames if source.suffix.lower() in VIDEO_SUFFIXES else _stills if source.suffix == ".zip" else _annotated
+        faces = (_shrunk(image, points) for image, points in read(source) if np.isfinite(points).all())
+        (frames if read is _frames else stills).extend(faces)
+    return stills, frames
 
 
 def mean_face(shapes: np.ndarray) -> np.ndarray:

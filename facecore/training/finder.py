@@ -1,18 +1,25 @@
-"""Train one of the finder's networks."""
+"""Train the finder's networks."""
 
 import time
 from pathlib import Path
 
+import cv2
 import numpy as np
 import torch
 from torch.nn import functional
 
 from facecore.finder import views
 from facecore.finder.views import VIEWS
+from facecore.finder.model import KIND, VERSION
+from facecore.io.archive import save_archive
+from facecore.io.atomic import check_writable, replacing
 from facecore.training.batches import Batch, Sampler
+from facecore.training.faces import read_faces, read_pictures
 from facecore.training.networks import LAYERS, Network
 
+STEPS = {"face": 42_000, "eye": 22_000, "mouth": 22_000, "detector": 18_000}
 BATCH = 96
+_HELD_OUT = 40  # one still in this many is kept for validation
 
 # Pairs of points whose gap is a gesture: eyelids, lips and brows.
 _GAPS = ((37, 41), (38, 40), (43, 47), (44, 46), (51, 57), (62, 66), (19, 39), (24, 42))
@@ -87,6 +94,7 @@ def train(name: str, sampler: Sampler, held_out: Sampler, steps: int, checkpoint
         for optimiser, state in zip(rates, states, strict=True):
             optimiser.load_state_dict(state)
     for step in range(done + 1, steps + 1):
+        sampler.late = step > steps * 25 // 42
         network.zero_grad()
         losses = _losses(name, network, sampler, BATCH)
         torch.stack(list(losses.values())).sum().backward()
@@ -101,5 +109,29 @@ def train(name: str, sampler: Sampler, held_out: Sampler, steps: int, checkpoint
             shown = (f"{key} {losses[key].item():.3f}/{unseen[key].item():.3f}" for key in losses)
             print(f"{name} {step}/{steps} {time.monotonic() - began:.0f} s, batch/held out:", *shown, flush=True)
             states = [optimiser.state_dict() for optimiser in rates]
-            torch.save((step, network.state_dict(), states, sampler.rng.bit_generator.state), checkpoint)
+            with replacing(checkpoint) as partial:
+                torch.save((step, network.state_dict(), states, sampler.rng.bit_generator.state), partial)
     return network.eval()
+
+
+def train_finder(
+    faces: list[Path], backgrounds: Path, hands: Path | None, checkpoints: Path, out: Path, steps: dict[str, int]
+) -> None:
+    """Train all four networks, on one thread, and write a file for `FinderModel.load`. `steps` overrides `STEPS`."""
+    if set(steps) - set(STEPS) or min(steps.values(), default=1) < 1:
+        raise ValueError(f"steps are positive counts for any of {', '.join(STEPS)}, not {steps}")
+    check_writable(out)
+    torch.set_num_threads(1)
+    stills, frames = read_faces(faces)
+    scenery = list(read_pictures(backgrounds).values())
+    cut_outs = list(read_pictures(hands, cv2.IMREAD_UNCHANGED).values()) if hands else []
+    if len(stills) < 2 or not scenery or any(hand.shape[2:] != (4,) for hand in cut_outs):
+        raise ValueError("training needs two or more annotated stills, a background, and hands that have an alpha channel")
+    kept = [face for index, face in enumerate(stills) if index % _HELD_OUT]
+    sampler, held_out = Sampler(kept + frames[::2], cut_outs, scenery, 0), Sampler(stills[::_HELD_OUT], cut_outs, scenery, 1)
+    checkpoints.mkdir(parents=True, exist_ok=True)
+    arrays = {"mean": sampler.mean}
+    for name, count in (STEPS | steps).items():
+        network = train(name, sampler, held_out, count, checkpoints / f"{name}.pt")
+        arrays |= {f"{name}_{key}": value for key, value in network.export().items()}
+    save_archive(out, KIND, VERSION, arrays)

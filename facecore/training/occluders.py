@@ -100,3 +100,9 @@ def cut_out(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     inside = np.maximum(x, y) < 1 if rng.random() < 0.4 else np.hypot(x, y) + 0.15 * _mottle(rng, 5) < 1
     texture = cv2.resize(picture, (SIDE, SIDE), interpolation=cv2.INTER_AREA) + 10.0
     return _sprite(texture ** rng.choice([0, 0.3, 1, 1]), inside)
+
+
+def plain_shape(rng: np.random.Generator) -> np.ndarray:
+    """A box or an ellipse of one flat tone: a mask, a sticker, a censor's bar."""
+    y, x = np.abs(np.mgrid[:SIDE, :SIDE] - SIDE / 2) / rng.uniform((5, 9), (20, 36))[:, None, None]
+    return _sprite(np.ones((SIDE, SIDE)), (np.maximum(x, y) if rng.random() < 0.6 else np.hypot(x, y)) < 1)

@@ -94,6 +94,8 @@ cdef class Pursuit:
         self.shape.constrain(self.now, self.parameters)
         copy(self.prior, self.now, 2 * self.shape.vertices)
         self.rate = 0
+        self.coarse.settle()
+        self.fine.settle()
 
     def show(self, const float[:, ::1] image, double complex origin, float step, size):
         """Take the picture that `fit` and `learn` work on, as in `Solver.fit`. It must not change meanwhile."""

@@ -1,0 +1,9 @@
+from collections.abc import Sequence
+
+import numpy as np
+
+def sample(frame: np.ndarray, luma: Sequence[float], left: float, top: float, step: float, out: np.ndarray) -> None: ...
+def halve(image: np.ndarray, out: np.ndarray) -> None: ...
+def crop(
+    image: np.ndarray, origin: complex, across: complex, down: complex, out: np.ndarray, contrast_floor: float = -1
+) -> None: ...

@@ -1,0 +1,53 @@
+"""Accuracy on a few of the real clips. The bounds are loose enough for any CPU; docs/benchmarks.md has the figures."""
+
+import numpy as np
+import pytest
+from footage import read_clip
+from scoring import FAILED, eye_span, frame_errors, score
+from subjects import SUBJECTS
+
+from facecore.io.video import Video
+from facecore.tracking.tracker import Tracker
+
+
+@pytest.mark.parametrize("mode", ["live", "offline"])
+def test_broadcast_clips_hold_under_pasted_hands(data, mode):
+    figures = score(SUBJECTS[mode], data, ["clean", "hands", "still"], "broadcast_1")
+    assert figures["clean_error"] < 2.2
+    assert figures["clean_flags"] < 0.5
+    assert figures["drift"] < 1.6
+    assert figures["drift_hidden"] < 3.5
+    assert min(figures["flag_precision"], figures["flag_recall"]) > 82
+    assert figures["jitter"] < 0.05
+    assert mode == "offline" or figures["clean_finder"] < 25
+
+
+def test_real_hands_are_flagged(data):
+    figures = score(SUBJECTS["live"], data, ["signing"], "lsf_blue")
+    assert figures["signing_recall"] > 88
+    assert figures["signing_error"] < 1.5
+    assert figures["signing_flags"] < 0.5
+    assert figures["signing_lost"] == 0
+
+
+def test_photos_match_human_labels_and_empty_scenes_hold_no_face(data):
+    figures = score(SUBJECTS["live"], data, ["photos", "empty"])
+    assert figures["photo_error"] < 2.9
+    assert figures["false_faces"] < 0.5
+
+
+def test_every_third_frame_is_enough(data):
+    errors = []
+    for labels in sorted(data.glob("video/clean/*.npz")):
+        frames, fps, reference = read_clip(labels)
+        truth, run = reference["points"][::3], SUBJECTS["live"](frames[::3], fps / 3)
+        errors.append(frame_errors(run.points, truth, eye_span(truth))[np.isfinite(truth[:, 0, 0])])
+    assert np.mean(np.concatenate(errors) > FAILED) < 0.02
+
+
+def test_a_head_that_turns_to_profile_is_not_reported_as_fully_seen(data):
+    tracker = Tracker()
+    runs = [tracker.update(frame, time) for time, frame in Video(data / "video" / "scenes" / "to_profile.avi")]
+    assert all(faces[0].state == "tracked" for faces in runs[:190])
+    assert np.mean([not faces or faces[0].state == "coasting" for faces in runs[255:]]) > 0.5
+    assert not any(face.state == "tracked" for faces in runs[240:] for face in faces)
