@@ -49,6 +49,8 @@ cdef class Confidence:
     cdef int *cells
 
     def __cinit__(self, Mesh mesh not None, Rule rule, int partitions=1, float tolerance=6):
+        if not 0 <= <int>rule <= <int>POOLED:
+            raise ValueError(f"{<int>rule} is no rule")
         if not 0 < partitions <= 256:
             raise ValueError("a residual model has 1 to 256 partitions")
         self.arena, self.mesh, self.rule, self.partitions, self.tolerance = Arena(), mesh, rule, partitions, tolerance

@@ -38,6 +38,8 @@ cdef class Mesh:
             and not (starts[blocks[: self.blocks]] % LANES).any()
         ):
             raise ValueError("the mesh's indices do not fit together")
+        if np.abs(barycentric).max() > 2:
+            raise ValueError("a pixel lies far outside its triangle")
         self.arena, self.row = Arena(), padded(self.pixels)
         self.corners, self.starts = <int *>self.arena.keep(corners), <int *>self.arena.keep(starts)
         self.block_starts = <int *>self.arena.keep(blocks)
@@ -48,12 +50,12 @@ cdef class Mesh:
         rest = view_of(shape.arena, shape.rest, shape.vertices, 2)[corners]
         xs, ys = np.einsum("nk,nkd->dn", barycentric, np.repeat(rest, np.diff(starts), axis=0))
         gaps = np.stack([xs[neighbours[1]] - xs[neighbours[0]], ys[neighbours[3]] - ys[neighbours[2]]])
-        self.slopes = self.arena.keep(widened(np.divide(1, gaps, out=np.zeros_like(gaps), where=gaps > 0), self.row))
+        self.slopes = self.arena.keep(widened(np.divide(1, gaps, out=np.zeros_like(gaps), where=gaps > 1e-20), self.row))
         (ux, uy), (vx, vy) = (rest[:, 1] - rest[:, 0]).T, (rest[:, 2] - rest[:, 0]).T
         areas = ux * vy - uy * vx
         self.inverses = self.arena.keep((np.stack([vy, -vx, -uy, ux]) * np.sign(areas)).T)
         around = np.bincount(corners.ravel(), np.repeat(np.abs(areas), 3), shape.vertices)
-        self.shares = self.arena.keep(np.float32(np.divide(1, around, out=np.zeros_like(around), where=around > 0)))
+        self.shares = self.arena.keep(np.float32(np.divide(1, around, out=np.zeros_like(around), where=around > 1e-20)))
 
     cdef inline int first(self, int block) noexcept nogil:
         """A block's first pixel. One past the last block, the padded number of pixels."""

@@ -9,7 +9,8 @@ cdef struct Place:
 
 cdef object checked(values, dtype, tuple shape, str name):
     """`values` as a finite contiguous array of this shape, in which None is any length."""
-    array = np.ascontiguousarray(values, dtype)
+    with np.errstate(over="ignore", invalid="ignore"):
+        array = np.ascontiguousarray(values, dtype)
     if array.ndim != len(shape) or any([want not in (None, have) for want, have in zip(shape, array.shape)]):
         raise ValueError(f"{name} has the shape {array.shape}, not {shape}")
     if not np.isfinite(array).all():
@@ -31,6 +32,21 @@ cdef object view_of(Arena arena, float *at, Py_ssize_t rows, Py_ssize_t columns)
         offset = (<Py_ssize_t>at - block.ctypes.data) // 4
         if 0 <= offset < len(block):
             return block[offset : offset + rows * columns].reshape(rows, columns)
+
+
+def product(left, right):
+    """`left @ right` in float32, on the calling thread alone."""
+    cdef const float[:, ::1] a = checked(left, np.float32, (None, None), "the left factor")
+    right = checked(right, np.float32, (a.shape[1], None), "the right factor")
+    cdef const float[:, ::1] b = widened(right, padded(right.shape[1]))
+    out = np.zeros((a.shape[0], b.shape[1]), np.float32)
+    cdef float[:, ::1] c = out
+    cdef Py_ssize_t k, depth = a.shape[1], width = b.shape[1]
+    if out.size:
+        with nogil:
+            for k in range(0, depth, 256):  # runs this short stay in the cache, and round less
+                add_product(a.shape[0], width, rows_of(&a[0, k], depth, min(256, depth - k)), &b[k, 0], width, &c[0, 0], width)
+    return out[:, : right.shape[1]]
 
 
 cdef class Shape:

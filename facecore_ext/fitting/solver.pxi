@@ -51,7 +51,7 @@ cdef class Solver:
         if confidence.mesh is not mesh:
             raise ValueError("the texture and the confidence belong to different meshes")
         self.arena, self.texture, self.confidence, self.mesh, self.shape = arena, texture, confidence, mesh, shape
-        self.system, self.patience = System(texture, active, algorithm), 1 << 30
+        self.system, self.patience = System(texture, active, algorithm, confidence.rule != POOLED), 1 << 30
         self.xs, self.ys, self.pixels = arena.floats(mesh.row + LANES), arena.floats(mesh.row + LANES), arena.floats(7 * mesh.row)
         self.scales, self.scratch = arena.floats(mesh.triangles), arena.floats(3 * shape.column + shape.row)
         self.values, self.deviation = arena.floats(shape.row), arena.floats(shape.row)
@@ -90,18 +90,16 @@ cdef class Solver:
         cdef alone weights = self.pixels + 4 * row
         cdef const float *confidences = self.pixels + 3 * row
         cdef const float *precisions = self.confidence.precision
-        cdef float total
+        cdef float total, most
         self.confidence.weigh(self.pixels + 2 * row, self.pixels + 5 * row, partition, self.pixels + 3 * row)
         for i in range(row):
             weights[i] = confidences[i] * precisions[i]
         if self.system.algorithm == PER_TRIANGLE:
             for t in range(self.mesh.triangles):
-                total = 0
+                total = most = 0
                 for i in range(self.mesh.starts[t], self.mesh.starts[t + 1]):
-                    total += weights[i]
-                self.scales[t] = total = total / max(self.mesh.starts[t + 1] - self.mesh.starts[t], 1)
-                for i in range(self.mesh.starts[t], self.mesh.starts[t + 1]):
-                    weights[i] = total
+                    total, most = total + weights[i], most + precisions[i]
+                self.scales[t] = total / most if most > 0 else 0
 
     cdef bint _outdated(self) noexcept nogil:
         """Whether any block's weights have moved from the Hessian's by more than `reuse`. Rises count double."""
@@ -190,7 +188,7 @@ cdef class Solver:
         self, const float[:, ::1] image, double complex origin, float step, size, float[:, ::1] points, int count,
         const float[:, ::1] expected=None, float strength=0, int done=0, int partition=0, bint advance=True,
     ):
-        """Move `points` for up to `count` iterations, and say why they stopped.
+        """Move `points` for up to `count` iterations, and say why they stopped: a value of `Stop`.
 
         The image's pixel (0, 0) lies at `origin` in the points' coordinates and is `step` wide; `size` is the width and
         height of the frame that it was cut from. The first iteration uses `partition`, and with `advance` each
@@ -198,11 +196,22 @@ cdef class Solver:
         """
         cdef float *moving = self.shape.coordinates(points)
         cdef const float *prior = NULL if expected is None else self.shape.coordinates(expected)
-        cdef Scene scene = Scene(picture_of(image), origin.real, origin.imag, step, size[0], size[1], _over(moving, self.shape.vertices))
+        width, height = size
+        cdef Scene scene = Scene(picture_of(image), origin.real, origin.imag, step, width, height, _over(moving, self.shape.vertices))
         cdef Stop stop
+        if not (0 <= count < 1 << 24 and 0 <= done < 1 << 24 and 0 <= partition < 1 << 24):
+            raise ValueError(f"iterations and partitions are counted from 0 to {1 << 24}")
         with nogil:
             stop = self.run(&scene, moving, prior, strength, done, count, partition, advance)
-        return stop
+        return <int>stop
+
+    def diverged(self):
+        """Whether the last fit's parameters are past their limits, however few its iterations."""
+        return self._diverged()
+
+    def forget(self):
+        """Drop the kept Hessian. Call it after changing `prior` or the confidence's `precisions`."""
+        self.fresh = False
 
     def steepest_descent(self):
         """Compute the last iteration's weighted steepest-descent images: (6, N), x and y for each corner."""
@@ -212,10 +221,10 @@ cdef class Solver:
         return view_of(self.system.arena, self.system.descent, 6, self.mesh.row)[:, : self.mesh.pixels]
 
     def hessian(self):
-        """Compute the shape's weighted Hessian from those images, with texture eliminated."""
+        """Compute the shape's weighted Hessian from those images, with texture eliminated unless normalising."""
         with nogil:
             self.system.accumulate(self.pixels + 4 * self.mesh.row)
-            self.system.reduce(self.scales if self.system.algorithm == PER_TRIANGLE else NULL)
+            self.system.reduce(NULL)
         self.fresh = False
         return view_of(self.system.arena, self.system.hessian, self.system.n, self.system.n)[: self.system.active, : self.system.active]
 
