@@ -39,6 +39,7 @@ def use_recording(recording: Recording) -> None:
 ARCHIVES: dict[str, tuple[str, Path, Callable[[Any], object]]] = {
     "recording": ("facecore.clips.recording:Recording.load", TESTS / "clips/recording_v1.npz", use_recording),
     "finder": ("facecore.finder.model:FinderModel.load", MODELS / "finder.npz", id),
+    "aam": ("facecore.aam:Model.load", TESTS / "aam/model_v1.npz", lambda model: (model.meshes, model.nearest)),
 }
 
 TEXTS = {

@@ -1,4 +1,4 @@
-"""Active appearance models with Mercier, Peyras and Dalle's handling of occlusion, for shapes of any number of points."""
+"""Active appearance models of any number of points, with Mercier, Peyras and Dalle's handling of occlusion."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

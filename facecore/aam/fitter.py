@@ -40,6 +40,8 @@ def _solver(model: Model, level: Level, mesh: aam.Mesh, spacing: int, settings: 
     else:
         confidence = aam.Confidence(mesh, aam.Rule[settings.rule.upper()], len(level.residuals.variances))
         confidence.variances[:] = level.residuals.variances
+        if settings.rule == "q2":  # a density: scaled to about 1, so that the priors weigh as under the other rules
+            confidence.precisions[:] = math.sqrt(math.tau * level.residuals.variances.mean())
         if settings.rule == "q1":
             confidence.lows[:], confidence.highs[:] = level.residuals.lows, level.residuals.highs
     solver = aam.Solver(texture, confidence, mesh.shape.count, aam.Algorithm[settings.algorithm.upper()])
@@ -104,7 +106,8 @@ class Fitter:
         watcher: Watcher | None = None,
     ) -> Result:
         """`fit` on a region that is already cut, from float32 points that are already checked."""
-        settings, points, done, trail = self.settings, start.copy(), 0, [] if path else None
+        settings, points, done = self.settings, start.copy(), 0
+        trail = list[np.ndarray]() if path else None
         first = self._shape.project(points)[0]
         coefficients = np.zeros(len(self.model.levels[0].modes), np.float32)
         coefficients[:] = self._lit(region, points) if texture is None else texture
@@ -115,28 +118,31 @@ class Fitter:
             coefficients[: solver.texture.count], done = solver.texture.coefficients[0], done + count
             if stop not in ("converged", "iterations"):
                 break
-        finest = self._solvers[-1]
-        if solver is not finest:  # the fit has failed, and nothing that the finest level holds belongs to it
-            finest.residual[:] = finest.confidences[:] = 0
         turn, shift, parameters = self._shape.project(points.copy())
         if not (turn and np.abs(points).max() < FARTHEST):
             stop, points = "diverged", start.copy()
             turn, shift, parameters = self._shape.project(start.copy())
-        confidence = finest.confidences.copy()
-        if settings.rule == "q2" and solver is finest:
-            confidence *= np.sqrt(np.float32(2 * math.pi) * finest.confidence.variances[partition])
-            confidence.clip(0, 1, confidence)
-        support, growth = float(confidence.sum()) / len(confidence), abs(turn / first) if first else math.nan
-        if stop in ("converged", "iterations"):
-            limit = settings.scale_limit
-            if not 1 / limit <= growth <= limit:
-                stop = "diverged"
-        if stop != "diverged" and support < settings.least_support and solver is finest:
-            stop = "hidden"
-        shape = parameters[4:] / finest.deviations[4:] if self._deformable else parameters[:0]
-        walk = None if trail is None else np.array([*trail, points])
-        place, residual = Similarity(turn, shift), finest.residual.copy()
+        confidence, residual = solver.confidences.copy(), solver.residual.copy()
+        if settings.rule == "q2":
+            confidence = np.minimum(
+                confidence * np.sqrt(np.float32(math.tau) * solver.confidence.variances[partition]), 1
+            )
+        support = float(confidence.sum()) / len(confidence)
+        stop = self._verdict(stop, solver, abs(turn / first) if first else math.nan, support)
+        if solver is not self._solvers[-1]:
+            confidence, residual = np.zeros((2, len(self.model.levels[-1].mean)), np.float32)
+        shape = parameters[4:] / solver.deviations[4:] if self._deformable else parameters[:0]
+        walk, place = None if trail is None else np.array([*trail, points]), Similarity(turn, shift)
         return Result(stop, done, support, points, place, shape, coefficients, residual, confidence, walk, self.model)
+
+    def _verdict(self, stop: Stop, solver: aam.Solver, growth: float, support: float) -> Stop:
+        settings = self.settings
+        if stop == "diverged" or not 1 / settings.scale_limit <= growth <= settings.scale_limit:
+            return "diverged"
+        if stop == "converged" and self._deformable and solver.diverged():
+            return "diverged"
+        faded = self.model.lights and 1 + GAIN_UNIT * solver.texture.coefficients[0, 1] < settings.least_gain
+        return "hidden" if faded or support < settings.least_support else stop
 
     @property
     def _deformable(self) -> bool:
@@ -165,11 +171,8 @@ class Fitter:
     ) -> tuple[Stop, int, int]:
         """Move `points` on one level. Gives why it stopped, its iterations, and the last one's partition."""
         settings, solver, patch = self.settings, self._solvers[index], region.patches[index]
-        selection, last, residuals = (
-            settings.selection,
-            solver.confidence.partitions - 1,
-            self.model.levels[index].residuals,
-        )
+        selection, last = settings.selection, solver.confidence.partitions - 1
+        residuals = self.model.levels[index].residuals
         named = {"middle": max(last - 1, 0) // 2, "last": last}
         partition = min(named.get(selection, 0) if isinstance(selection, str) else selection, last)
         advance, count = selection == "iteration", 0

@@ -37,12 +37,16 @@ def checked_points(points: Any, count: int, name: str) -> np.ndarray:
 
 
 class Cutter:
-    """Cuts squares that reach `reach` model pixels from a shape's centre. Each region overwrites the last."""
+    """Cuts squares that reach `reach` model pixels from a shape's centre. Each region overwrites the last.
+
+    A coarse level looks at a picture of half its own resolution: the extra blur draws a fit in from further off.
+    """
 
     def __init__(self, reach: float, levels: int) -> None:
-        self._coarsest = 1 << (levels - 1)
+        halvings = levels if levels > 1 else 0
+        self._coarsest = 1 << halvings
         self._side = 2 * self._coarsest * (math.ceil(reach / self._coarsest) + 1)
-        self._buffers = [np.empty((self._side >> level,) * 2, np.float32) for level in range(levels)]
+        self._buffers = [np.empty((self._side >> level,) * 2, np.float32) for level in range(halvings + 1)]
 
     def __call__(self, frame: Frame, place: Similarity) -> Region:
         """The grid comes in quarter octaves and moves in whole steps, so nearby places share their pixels."""
@@ -52,4 +56,4 @@ class Cutter:
         patches = [frame.patch(origin, step, self._buffers[0])]
         for buffer in self._buffers[1:]:
             patches.append(patches[-1].halved(buffer))
-        return Region(patches[::-1], frame.size)
+        return Region([*patches[:1:-1], patches[0]], frame.size)

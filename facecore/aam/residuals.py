@@ -66,4 +66,6 @@ def partition(trials: list[Trial], level: int, settings: Training) -> ResidualMo
     variances += np.float32(settings.evenness) * (variances.mean(1, keepdims=True) - variances) + np.float32(
         settings.floor
     )
-    return ResidualModel(lows, highs, np.maximum(variances, np.float32(_LEAST_VARIANCE)), distances.astype(np.float64))
+    slack = np.float32(3 * settings.floor**0.5)
+    variances = np.maximum(variances, np.float32(_LEAST_VARIANCE))
+    return ResidualModel(lows - slack, highs + slack, variances, distances.astype(np.float64))

@@ -13,7 +13,10 @@ Stop = Literal["converged", "iterations", "diverged", "singular", "hidden"]
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """It owns its arrays. The residual and the confidence are the finest level's, as its last iteration saw them."""
+    """It owns its arrays. The residual and the confidence are the finest level's, as its last iteration saw them.
+
+    They are all 0 if the fit failed before that level.
+    """
 
     stop: Stop
     iterations: int  # over all levels

@@ -37,14 +37,15 @@ class Fitting:
     warp: Warp = "deformable"  # the other two are rigid: the mean shape and texture, with the light modes
     iterations: int = 20  # at most, for each level
     tolerance: float = 0.03  # a step this small (RMS) has converged
-    shape_prior: float = 1.0  # the pull of each coefficient toward 0
+    shape_prior: float = 10.0  # the pull of each coefficient toward 0
     texture_prior: float = 1.0
     reuse: float = 0.0  # keep the Hessian while the weights change by less than this share
     mean_limit: float = 2.5  # a fit has diverged if its shape coefficients pass this on average,
     max_limit: float = 7.0  # or any passes this,
     patience: int = 10  # once this many iterations are done or it has converged;
     scale_limit: float = 2.0  # or if it has grown or shrunk by this factor
-    least_support: float = 0.25  # the object is hidden if the mean confidence ends below this
+    least_support: float = 0.5  # the object is hidden if the mean confidence ends below this,
+    least_gain: float = 0.15  # or if the light modes leave less than this share of the texture's contrast
 
     def __post_init__(self) -> None:
         _check_choices(self, algorithm=Algorithm, rule=Rule, warp=Warp)
@@ -55,9 +56,11 @@ class Fitting:
         _check_ranges(self, Integral, iterations=(1, 10_000), patience=(0, 1_000_000))
         _check_ranges(self, Real, tolerance=(0, 100), shape_prior=(0, 1e9), texture_prior=(0, 1e9), reuse=(0, 1))
         _check_ranges(self, Real, mean_limit=(0, math.inf), max_limit=(0, math.inf), scale_limit=(1, math.inf))
-        _check_ranges(self, Real, least_support=(0, 1))
+        _check_ranges(self, Real, least_support=(0, 1), least_gain=(-math.inf, 1))
         if (self.algorithm, self.rule) == ("project_out", "q2"):
-            raise ValueError("project_out stores a Hessian for weights of 1, which q2 never gives; use q5")
+            raise ValueError(
+                "the algorithm project_out stores a Hessian for weights of 1, which q2 never gives; use q5"
+            )
 
     def rigid(self, warp: Warp = "similarity") -> "Fitting":
         """The paper's restart: five iterations of a rigid model under the second partition's map."""
@@ -65,7 +68,8 @@ class Fitting:
 
     def unchecked(self) -> "Fitting":
         """The same with no test of divergence or support."""
-        return replace(self, mean_limit=math.inf, max_limit=math.inf, scale_limit=math.inf, least_support=0)
+        limits = dict.fromkeys(("mean_limit", "max_limit", "scale_limit"), math.inf)
+        return replace(self, **limits, least_support=0, least_gain=-math.inf)  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True)
@@ -86,7 +90,7 @@ class Training:
     converged: float = 2.0  # a trial counts if it ends within this mean distance of the labels
     folds: int = 5  # a trial's texture model leaves out its image's fold; with 1 it leaves out nothing
     evenness: float = 0.2  # the share of each pixel's variance that is replaced by the mean over all pixels
-    floor: float = 2.0  # is added to each variance, in grey levels squared
+    floor: float = 2.0  # is added to each variance, in grey levels squared; three times its root widens the extremes
     seed: int = 0
 
     def __post_init__(self) -> None:

@@ -80,13 +80,14 @@ def load_model(source: Source) -> Model:
     archive.require(len(triangles) <= 4 * len(shape.mean), "it has too many triangles")
     archive.require(len(np.unique(triangles)) == len(shape.mean), "a point is in no triangle")
     levels: list[Level] = []
+    learned = any(f"{key}_0" in archive for key in ("lows", "variances"))
     for index in range(count):
         pixels = _pixels(archive, index, shape.mean, triangles, 1 << (count - 1 - index))
         size = len(pixels.cells)
         mean = _bounded(archive, f"mean_{index}", np.float32, (size,), -_BRIGHTEST, _BRIGHTEST)
         shared = len(levels[0].modes) if levels else None
         modes = _bounded(archive, f"modes_{index}", np.float32, (shared, size), -_BRIGHTEST, _BRIGHTEST)
-        levels.append(Level(pixels, mean, modes, _residuals(archive, index, size) if "lows_0" in archive else None))
+        levels.append(Level(pixels, mean, modes, _residuals(archive, index, size) if learned else None))
     lights = int(archive.array("lights", np.int64, ()))
     archive.require(
         lights in (0, LIGHTS) and 0 <= len(modes) - lights <= MOST_MODES, "its texture modes are miscounted"

@@ -5,12 +5,9 @@ import numpy as np
 from facecore.aam.model import GAIN_UNIT, LIGHTS, OFFSET_UNIT, Level
 from facecore.aam.settings import Training
 from facecore.geometry.mesh import PixelMesh
+from facecore_ext import aam
 
 _RAMP = 20.0  # grey levels across the shape, for a coefficient of 1
-
-
-def _product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    return np.einsum("ij,jk->ik", left.astype(np.float32), right.astype(np.float32))
 
 
 def leading_mixtures(rows: np.ndarray, variance: float, most: int) -> np.ndarray:
@@ -18,7 +15,7 @@ def leading_mixtures(rows: np.ndarray, variance: float, most: int) -> np.ndarray
 
     It works on the rows' inner products, so a few rows never start the threads of a linear algebra library.
     """
-    _, power, mixtures = np.linalg.svd(_product(rows, rows.T).astype(np.float64))
+    _, power, mixtures = np.linalg.svd(aam.product(rows, rows.T).astype(np.float64))
     power = power[power > 1e-5 * power[0] + 1e-6]
     count = int(np.searchsorted(np.cumsum(power), variance * power.sum())) + 1
     return mixtures[: min(count, len(power), most)]
@@ -35,13 +32,13 @@ def train_levels(pixels: list[PixelMesh], textures: list[np.ndarray], settings: 
     aways = [texture - mean for texture, mean in zip(textures, means, strict=True)]
     lights = [_lights(*pair)[: LIGHTS * settings.lights] for pair in zip(pixels, means, strict=True)]
     if settings.lights:
-        normal, pulls = (_product(rows, lights[-1].T).astype(np.float64) for rows in (lights[-1], aways[-1]))
+        normal, pulls = (aam.product(rows, lights[-1].T).astype(np.float64) for rows in (lights[-1], aways[-1]))
         amounts = pulls @ np.linalg.pinv(normal, 1e-6)
-        aways = [away - _product(amounts, light) for away, light in zip(aways, lights, strict=True)]
+        aways = [away - aam.product(amounts, light) for away, light in zip(aways, lights, strict=True)]
     mixtures = (
         leading_mixtures(aways[-1], settings.variance, settings.texture_modes) / max(len(aways[-1]) - 1, 1) ** 0.5
     )
     return tuple(
-        Level(mesh, mean, np.vstack([light, _product(mixtures, away)]))
+        Level(mesh, mean, np.vstack([light, aam.product(mixtures, away)]))
         for mesh, mean, light, away in zip(pixels, means, lights, aways, strict=True)
     )

@@ -37,7 +37,7 @@ TRAINING = Training(
     evenness=0.4,
     floor=6,
 )
-FITTING = Fitting(iterations=8, shape_prior=4, least_support=0.4)
+FITTING = Fitting(iterations=8, reuse=0.1, least_support=0.4)
 
 _MOST_VIEWS, _GENERIC_MODES = 16, 16
 _UNIT = 38.0  # the model's pixels in a face unit
@@ -46,11 +46,11 @@ _STEPS_A_FRAME = 3  # of building a model
 _SHARE, _MOST_SAVED = 0.15, 6.0  # of the frames on which the finder may run, and the looks that can be saved up
 _EXPLAINED = 0.985  # a fit with less support earns a saved look
 _HELD = 0.7  # a fit with more keeps a face that the finder does not see
-_LONGEST_FAILURE = 2  # frames that are left to the rigid restart
+_LONGEST_FAILURE = 1  # failures in a row that are left to the rigid restart
 _CLEAR = 0.8  # the finder's visibility at every point of a view
 _NOVEL = 0.97  # a view that correlates better with a kept one adds nothing
 _ASTRAY = 0.04  # the mean gap, in face units, at which the finder overrules the fit
-_SAME_PERSON = 0.6
+_SAME_PERSON = 0.8  # different people in the training clips reach this
 
 
 class _Kept(NamedTuple):
@@ -136,19 +136,20 @@ class MercierFollower:
             return seen and self.start(frame, seen)
         result = tracker.update(frame)
         self._points, self._saved = tracker.points[:POINT_COUNT], min(self._saved + _SHARE, _MOST_SAVED)
-        visibility = result.visibility[:POINT_COUNT]
+        visibility = result.visibility[:POINT_COUNT] * (not result.failed)  # points that are only held are not seen
         wanted = self._saved >= (1 if result.support < _EXPLAINED else _MOST_SAVED)
-        if wanted or tracker.failures > _LONGEST_FAILURE:
+        if wanted or result.failed:
             self._saved, seen = max(self._saved - 1, 0), self._look(frame)
             if seen is None:
                 if result.failed or result.support < _HELD:
                     return None
-            elif result.failed or self._astray(seen):
+            elif tracker.failures > _LONGEST_FAILURE or self._astray(seen):
                 return self.start(frame, seen)
             else:
                 self._learn(frame, seen)
         cover = self._coverer(result) if visibility.min() < 0.5 else None
-        return Estimate(self._points.copy(), visibility, result.support * (0.3 if result.failed else 1), cover, True)
+        confidence = result.support * (0.3 if result.failed else 1)
+        return Estimate(self._points.copy(), visibility, confidence, cover, not result.failed)
 
     def recognises(self, frame: Frame, sighting: Sighting) -> bool:
         return not self._views or self._likenesses(self._view(frame, sighting)).max() > _SAME_PERSON
