@@ -32,7 +32,6 @@ def _sized(diagonal: int, modes: int) -> Iterator[Case]:
     solver = aam.Solver(texture, aam.Confidence(mesh, aam.Rule.Q5), mesh.shape.count)  # no weight is 0 or 1
     solver.confidence.variances[:] = 1e4
     solver.fit(picture, 0j, 1.0, (side, side), points.copy(), 1)
-    solver.steepest_descent()
     yield "steepest descent", size, solver.steepest_descent
     yield "weighted Hessian", size, solver.hessian
     fitter = Fitter(model, Fitting(selection="first", iterations=_ITERATIONS, tolerance=0).unchecked())

@@ -62,7 +62,8 @@ cdef class Confidence:
             self.low, self.high = self.arena.floats(partitions * mesh.row), self.arena.floats(partitions * mesh.row)
             self.lows = view_of(self.arena, self.low, partitions, mesh.row)[:, : mesh.pixels]
             self.highs = view_of(self.arena, self.high, partitions, mesh.row)[:, : mesh.pixels]
-        self.covered, self.pooled, self.counts = self.arena.floats(GRID), self.arena.floats(GRID), self.arena.floats(GRID)
+        self.covered = self.arena.floats(GRID)
+        self.pooled, self.counts = self.arena.floats(GRID), self.arena.floats(GRID)
         self.cover = view_of(self.arena, self.covered, CELLS, CELLS)
         self.surprise = view_of(self.arena, self.pooled, CELLS, CELLS)
         self.cells = self.arena.ints(mesh.row)

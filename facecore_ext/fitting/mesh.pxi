@@ -18,7 +18,7 @@ cdef class Mesh:
     cdef int *neighbours  # (4, row)
     cdef float *slopes  # (2, row): 1 / the distance between a pixel's two neighbours, across and down
     cdef float *barycentric  # (3, row)
-    cdef float *moments  # (N, LANES): b[i] at i, and b[i] * b[j] at 3 + 3i + j
+    cdef float *moments  # (N, LANES): b[i] * b[j] at 3i + j
     cdef float *inverses  # (T, 4): each rest triangle's inverse edge matrix times its area
     cdef float *shares  # (V,): 1 / the area of the triangles around each vertex
 
@@ -33,7 +33,8 @@ cdef class Mesh:
             0 < self.pixels <= 1 << 20 and self.triangles > 0 and 0 < self.blocks <= 64
             and 0 <= corners.min() <= corners.max() < shape.vertices
             and 0 <= neighbours.min() <= neighbours.max() < self.pixels
-            and starts[0] == 0 and starts[self.triangles] == self.pixels and (starts[1:] >= starts[: self.triangles]).all()
+            and starts[0] == 0 and starts[self.triangles] == self.pixels
+            and (starts[1:] >= starts[: self.triangles]).all()
             and blocks[0] == 0 and blocks[self.blocks] == self.triangles and (blocks[1:] > blocks[: self.blocks]).all()
             and not (starts[blocks[: self.blocks]] % LANES).any()
         ):
@@ -46,11 +47,12 @@ cdef class Mesh:
         self.neighbours = <int *>self.arena.keep(widened(neighbours, self.row))
         self.barycentric = self.arena.keep(widened(barycentric.T, self.row))
         products = (barycentric[:, :, None] * barycentric[:, None]).reshape(-1, 9)
-        self.moments = self.arena.keep(widened(np.hstack([barycentric, products]), LANES))
+        self.moments = self.arena.keep(widened(products, LANES))
         rest = view_of(shape.arena, shape.rest, shape.vertices, 2)[corners]
         xs, ys = np.einsum("nk,nkd->dn", barycentric, np.repeat(rest, np.diff(starts), axis=0))
         gaps = np.stack([xs[neighbours[1]] - xs[neighbours[0]], ys[neighbours[3]] - ys[neighbours[2]]])
-        self.slopes = self.arena.keep(widened(np.divide(1, gaps, out=np.zeros_like(gaps), where=gaps > 1e-20), self.row))
+        slopes = np.divide(1, gaps, out=np.zeros_like(gaps), where=gaps > 1e-20)
+        self.slopes = self.arena.keep(widened(slopes, self.row))
         (ux, uy), (vx, vy) = (rest[:, 1] - rest[:, 0]).T, (rest[:, 2] - rest[:, 0]).T
         areas = ux * vy - uy * vx
         self.inverses = self.arena.keep((np.stack([vy, -vx, -uy, ux]) * np.sign(areas)).T)

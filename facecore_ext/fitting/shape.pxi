@@ -45,7 +45,9 @@ def product(left, right):
     if out.size:
         with nogil:
             for k in range(0, depth, 256):  # runs this short stay in the cache, and round less
-                add_product(a.shape[0], width, rows_of(&a[0, k], depth, min(256, depth - k)), &b[k, 0], width, &c[0, 0], width)
+                add_product(
+                    a.shape[0], width, rows_of(&a[0, k], depth, min(256, depth - k)), &b[k, 0], width, &c[0, 0], width
+                )
     return out[:, : right.shape[1]]
 
 

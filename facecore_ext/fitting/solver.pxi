@@ -44,7 +44,9 @@ cdef class Solver:
     cdef float *deviation
     cdef float *scratch
 
-    def __cinit__(self, Texture texture not None, Confidence confidence not None, int active, Algorithm algorithm=SIMULTANEOUS):
+    def __cinit__(
+        self, Texture texture not None, Confidence confidence not None, int active, Algorithm algorithm=SIMULTANEOUS
+    ):
         cdef Mesh mesh = texture.mesh
         cdef Shape shape = mesh.shape
         cdef Arena arena = Arena()
@@ -52,11 +54,13 @@ cdef class Solver:
             raise ValueError("the texture and the confidence belong to different meshes")
         self.arena, self.texture, self.confidence, self.mesh, self.shape = arena, texture, confidence, mesh, shape
         self.system, self.patience = System(texture, active, algorithm, confidence.rule != POOLED), 1 << 30
-        self.xs, self.ys, self.pixels = arena.floats(mesh.row + LANES), arena.floats(mesh.row + LANES), arena.floats(7 * mesh.row)
+        self.xs, self.ys = arena.floats(mesh.row + LANES), arena.floats(mesh.row + LANES)
+        self.pixels = arena.floats(7 * mesh.row)
         self.scales, self.scratch = arena.floats(mesh.triangles), arena.floats(3 * shape.column + shape.row)
         self.values, self.deviation = arena.floats(shape.row), arena.floats(shape.row)
         self.precision = arena.floats(shape.row * shape.row)
-        self.warped, self.template, self.residual, self.confidences = view_of(arena, self.pixels, 4, mesh.row)[:, : mesh.pixels]
+        shown = view_of(arena, self.pixels, 4, mesh.row)[:, : mesh.pixels]
+        self.warped, self.template, self.residual, self.confidences = shown
         self.parameters = view_of(arena, self.values, 1, shape.count)[0]
         self.deviations = view_of(arena, self.deviation, 1, shape.count)[0]
         self.prior = view_of(arena, self.precision, shape.row, shape.row)[: shape.count, : shape.count]
@@ -130,7 +134,7 @@ cdef class Solver:
         cdef bint rebuild = not self.fresh or not stored and (self.reuse <= 0 or self._outdated())
         if rebuild:
             copy(weights, self.confidence.precision if stored else self.pixels + 4 * row, row)
-            self.system.descend(self.pixels + row if algorithm == SIMULTANEOUS else self.texture.mean, weights)
+            self.mesh.gradient(self.pixels + row if algorithm == SIMULTANEOUS else self.texture.mean, self.system.slopes)
             self.system.accumulate(weights)
         if rebuild or algorithm == PER_TRIANGLE:
             self.fresh, self.factored = self.system.reduce(self.scales if algorithm == PER_TRIANGLE else NULL), -1
@@ -154,7 +158,7 @@ cdef class Solver:
         cdef Py_ssize_t i, row = self.mesh.row, n = self.shape.row, column = self.shape.column
         cdef float *step = self.system.shape_step
         cdef float *moved = self.scratch + column
-        cdef float size
+        cdef float size, change
         cdef Place place = self.shape.constrain(points, self.values)
         self.iterations = 0
         while self.iterations < count:
@@ -170,7 +174,8 @@ cdef class Solver:
                 add_product(1, n, rows_of(moved, 0, self.shape.count), self.precision, n, step, 0)
             self.system.solve(self.pixels + 2 * row, self.pixels + 4 * row)
             size = dot(step, step, n)
-            if not size < self.shape.power or not dot(self.system.texture_step, self.system.texture_step, self.mesh.blocks * self.texture.row) < 1e30:
+            change = dot(self.system.texture_step, self.system.texture_step, self.mesh.blocks * self.texture.row)
+            if not (size < self.shape.power and change < 1e30):
                 self.fresh = False
                 return DIVERGED
             self.shape.expand(step, self.system.active, self.scratch)
@@ -197,7 +202,8 @@ cdef class Solver:
         cdef float *moving = self.shape.coordinates(points)
         cdef const float *prior = NULL if expected is None else self.shape.coordinates(expected)
         width, height = size
-        cdef Scene scene = Scene(picture_of(image), origin.real, origin.imag, step, width, height, _over(moving, self.shape.vertices))
+        cdef Affine to_cell = _over(moving, self.shape.vertices)
+        cdef Scene scene = Scene(picture_of(image), origin.real, origin.imag, step, width, height, to_cell)
         cdef Stop stop
         if not (0 <= count < 1 << 24 and 0 <= done < 1 << 24 and 0 <= partition < 1 << 24):
             raise ValueError(f"iterations and partitions are counted from 0 to {1 << 24}")
@@ -215,18 +221,28 @@ cdef class Solver:
 
     def steepest_descent(self):
         """Compute the last iteration's weighted steepest-descent images: (6, N), x and y for each corner."""
+        cdef Py_ssize_t k, count, first = 0, row = self.mesh.row
+        cdef float[:, ::1] images = np.empty((6, row), np.float32)
         with nogil:
-            self.system.descend(self.pixels + self.mesh.row, self.pixels + 4 * self.mesh.row)
+            self.mesh.gradient(self.pixels + row, self.system.slopes)
+            while first < row:
+                count = min(RUN, row - first)
+                self.system.descend(self.pixels + 4 * row, first, count, self.system.descent)
+                for k in range(6):
+                    copy(&images[k, first], self.system.descent + k * RUN, count)
+                first += count
         self.fresh = False
-        return view_of(self.system.arena, self.system.descent, 6, self.mesh.row)[:, : self.mesh.pixels]
+        return np.asarray(images)[:, : self.mesh.pixels]
 
     def hessian(self):
-        """Compute the shape's weighted Hessian from those images, with texture eliminated unless normalising."""
+        """Compute the last iteration's weighted Hessian of the shape, with texture eliminated unless normalising."""
+        cdef System system = self.system
         with nogil:
-            self.system.accumulate(self.pixels + 4 * self.mesh.row)
-            self.system.reduce(NULL)
+            self.mesh.gradient(self.pixels + self.mesh.row, system.slopes)
+            system.accumulate(self.pixels + 4 * self.mesh.row)
+            system.reduce(NULL)
         self.fresh = False
-        return view_of(self.system.arena, self.system.hessian, self.system.n, self.system.n)[: self.system.active, : self.system.active]
+        return view_of(system.arena, system.hessian, system.n, system.n)[: system.active, : system.active].copy()
 
 
 cdef inline Affine _after(Affine outer, float x, float y, float step) noexcept nogil:
@@ -251,4 +267,6 @@ cdef Affine _over(const float *points, int count) noexcept nogil:
         left, right = min(left, points[2 * i]), max(right, points[2 * i])
         top, bottom = min(top, points[2 * i + 1]), max(bottom, points[2 * i + 1])
     scale = 0.75 * CELLS / max(right - left, bottom - top)
-    return Affine(scale, 0, (CELLS - 1 - scale * (left + right)) / 2, 0, scale, (CELLS - 1 - scale * (top + bottom)) / 2)
+    return Affine(
+        scale, 0, (CELLS - 1 - scale * (left + right)) / 2, 0, scale, (CELLS - 1 - scale * (top + bottom)) / 2
+    )

@@ -6,6 +6,9 @@
 cpdef enum Algorithm:
     SIMULTANEOUS, NORMALISATION, PROJECT_OUT, PER_TRIANGLE
 
+cdef enum:
+    RUN = 272  # pixels whose steepest descent is held at a time
+
 
 cdef class System:
     """Scratch memory for steps in a texture's coefficients and the first `active` parameters of its shape."""
@@ -17,9 +20,10 @@ cdef class System:
     cdef Algorithm algorithm
     cdef int active, n, m  # n and m are the padded numbers of shape and texture parameters
     cdef float *slopes  # (2, row): the template's gradient
-    cdef float *descent  # (9, row): 6 weighted steepest-descent images, then 3 gradient products
-    cdef float *pulls  # (4, row): the weighted residual times each slope, then by itself, and 1 of scratch
-    cdef float *moments  # (T, 4, LANES): the gradient products summed against Mesh.moments
+    cdef float *descent  # (9, RUN)
+    cdef float *pulls  # (2, row): the weighted residual, and what NORMALISATION leaves of the residual
+    cdef float *lanes  # (2V, LANES): partial sums
+    cdef float *moments  # (T, 3, LANES): the gradient products summed against Mesh.moments
     cdef float *crosses  # (T, 6, m): steepest descent against the texture modes
     cdef float *squares  # (T or blocks, m, m): the texture modes against each other
     cdef float *whole  # (m, m): the same with weights of 1, if the modes are fixed and there is one block
@@ -41,37 +45,56 @@ cdef class System:
         self.arena, self.texture, self.mesh, self.shape = arena, texture, mesh, mesh.shape
         self.algorithm, self.active, self.n, self.m = algorithm, active, padded(active), texture.row
         n, m = self.n, self.m
-        self.slopes, self.descent, self.pulls = arena.floats(2 * mesh.row), arena.floats(9 * mesh.row), arena.floats(4 * mesh.row)
-        self.moments, self.crosses = arena.floats(mesh.triangles * 4 * LANES), arena.floats(mesh.triangles * 6 * m)
+        self.slopes, self.pulls = arena.floats(2 * mesh.row), arena.floats(2 * mesh.row)
+        self.lanes = arena.floats(2 * mesh.shape.vertices * LANES)
+        self.descent, self.weighted = arena.floats(9 * RUN), arena.floats(128 * m)
+        self.moments, self.crosses = arena.floats(mesh.triangles * 3 * LANES), arena.floats(mesh.triangles * 6 * m)
         self.squares = arena.floats((mesh.triangles if algorithm == PER_TRIANGLE else mesh.blocks) * m * m)
-        self.weighted, self.by_vertex = arena.floats(128 * m), arena.floats(2 * mesh.shape.vertices * (n + mesh.blocks * m))
-        self.blocks, self.hessian, self.factor = arena.floats(mesh.blocks * m * (m + n)), arena.floats(n * n), arena.floats(n * n)
+        self.by_vertex = arena.floats(2 * mesh.shape.vertices * (n + mesh.blocks * m))
+        self.blocks = arena.floats(mesh.blocks * m * (m + n))
+        self.hessian, self.factor = arena.floats(n * n), arena.floats(n * n)
         self.texture_step, self.shape_step = arena.floats(mesh.blocks * m), arena.floats(mesh.shape.row)
         if fixed_modes and mesh.blocks == 1:
             self.whole = arena.floats(m * m)
             self._square(arena.keep(np.ones(mesh.pixels, np.float32)), 0, mesh.pixels, self.whole)
 
-    cdef void descend(self, const float *template, const float *weights) noexcept nogil:
-        """The weighted steepest-descent images of a template, in vertex coordinates."""
-        cdef Py_ssize_t i, k, row = self.mesh.row
-        cdef const float *across = self.slopes
-        cdef const float *down = self.slopes + row
-        self.mesh.gradient(template, self.slopes)
-        for k in range(6):
-            _multiply(self.descent + k * row, weights, self.slopes + k % 2 * row, self.mesh.barycentric + k // 2 * row, row)
-        _multiply(self.descent + 6 * row, weights, across, across, row)
-        _multiply(self.descent + 7 * row, weights, across, down, row)
-        _multiply(self.descent + 8 * row, weights, down, down, row)
+    cdef void descend(self, const float *weights, Py_ssize_t first, Py_ssize_t count, alone out) noexcept nogil:
+        """For a run of pixels, (9, RUN): 6 weighted steepest-descent images in vertex coordinates, then 3 products
+        of the slopes."""
+        cdef Py_ssize_t i, row = self.mesh.row
+        cdef const float *across = self.slopes + first
+        cdef const float *share = self.mesh.barycentric + first
+        cdef float x, y
+        for i in range(count):
+            x, y = weights[first + i] * across[i], weights[first + i] * across[row + i]
+            out[i], out[RUN + i] = x * share[i], y * share[i]
+            out[2 * RUN + i], out[3 * RUN + i] = x * share[row + i], y * share[row + i]
+            out[4 * RUN + i], out[5 * RUN + i] = x * share[2 * row + i], y * share[2 * row + i]
+            out[6 * RUN + i], out[7 * RUN + i] = x * across[i], x * across[row + i]
+            out[8 * RUN + i] = y * across[row + i]
 
     cdef void accumulate(self, const float *weights) noexcept nogil:
-        """Sum the steepest-descent images' products over each triangle."""
-        cdef Py_ssize_t t, j, first, count, m = self.m, row = self.mesh.row
+        """Sum the steepest-descent images' products over each triangle. The images never leave the nearest cache."""
+        cdef Py_ssize_t t, j, first, count, run = -RUN, m = self.m
+        cdef const float *rows
+        cdef bint more
         for t in range(self.mesh.triangles):
-            first, count = self.mesh.starts[t], self.mesh.starts[t + 1] - self.mesh.starts[t]
-            _sum_rows(3, self.descent + 6 * row + first, row, count, self.mesh.moments + first * LANES, LANES, self.moments + t * 4 * LANES)
-            if self.algorithm != NORMALISATION:
-                for j in range(0, m, 16):
-                    _sum_rows(6, self.descent + first, row, count, self.texture.by_pixel + first * m + j, m, self.crosses + t * 6 * m + j)
+            first, more = self.mesh.starts[t], False
+            while not more or first < self.mesh.starts[t + 1]:
+                if first == run + RUN:
+                    run = first
+                    self.descend(weights, run, min(RUN, self.mesh.row - run), self.descent)
+                count, rows = min(self.mesh.starts[t + 1], run + RUN) - first, self.descent + first - run
+                _sum_rows(
+                    3, rows_of(rows + 6 * RUN, RUN, count), self.mesh.moments + first * LANES, LANES,
+                    self.moments + t * 3 * LANES, more,
+                )
+                for j in range(0, 0 if self.algorithm == NORMALISATION else m, 16):
+                    _sum_rows(
+                        6, rows_of(rows, RUN, count), self.texture.by_pixel + first * m + j, m,
+                        self.crosses + t * 6 * m + j, more,
+                    )
+                first, more = first + count, True
         if self.algorithm == PER_TRIANGLE:
             clear(self.squares, self.mesh.triangles * m * m)
             for t in range(self.mesh.triangles):
@@ -90,7 +113,7 @@ cdef class System:
             for i in range(count):
                 for j in range(0, m, 16):
                     _scale(self.weighted + i * m + j, weights[first + i], modes + (first + i) * m + j)
-            add_product((self.texture.count + 3) // 4 * 4, m, columns_of(modes + first * m, m, count), self.weighted, m, out, m)
+            add_product(self.texture.filled, m, columns_of(modes + first * m, m, count), self.weighted, m, out, m)
             first += count
 
     cdef bint _correct(self, const float *weights) noexcept nogil:
@@ -114,7 +137,9 @@ cdef class System:
                     _scale(self.weighted + count * m + j, weights[i] - 1, modes + i * m + j)
                 count, others = count + 1, others - 1
                 if count == 64 or not others:
-                    add_product((self.texture.count + 3) // 4 * 4, m, columns_of(chosen, m, count), self.weighted, m, self.squares, m)
+                    add_product(
+                        self.texture.filled, m, columns_of(chosen, m, count), self.weighted, m, self.squares, m
+                    )
                     count = 0
             i += 1
         return True
@@ -125,6 +150,7 @@ cdef class System:
         cdef const float *basis = self.shape.transposed
         cdef const int *corner
         cdef const float *moment
+        cdef const float *cross
         cdef float *target
         cdef float *matrix
         cdef float scale
@@ -135,12 +161,13 @@ cdef class System:
             for t in range(self.mesh.block_starts[block], self.mesh.block_starts[block + 1]):
                 corner, scale = self.mesh.corners + 3 * t, scales[t] if scales else 1
                 for i in range(3):
-                    target, moment = self.by_vertex + 2 * corner[i] * wide, self.moments + t * 4 * LANES + 3 + 3 * i
+                    target, moment = self.by_vertex + 2 * corner[i] * wide, self.moments + t * 3 * LANES + 3 * i
                     for k in range(0, n, 16):
                         _add_corner(target + k, target + wide + k, scale, moment, basis + k, corner, row)
                     for k in range(2):
                         for j in range(0, m, 16):
-                            add_scaled(target + k * wide + n + block * m + j, scale, self.crosses + (t * 6 + 2 * i + k) * m + j, LANES)
+                            cross = self.crosses + (t * 6 + 2 * i + k) * m + j
+                            add_scaled(target + k * wide + n + block * m + j, scale, cross, LANES)
                 if scales:
                     for i in range(m):
                         add_scaled(matrix + i * (m + n), scale, self.squares + (t * m + i) * m, m)
@@ -152,7 +179,8 @@ cdef class System:
         clear(self.hessian, n * n)
         for block in range(self.mesh.blocks):
             matrix = self.blocks + block * m * (m + n)
-            add_product(m, n, columns_of(self.by_vertex + n + block * m, wide, 2 * self.shape.vertices), basis, row, matrix + m, m + n)
+            cross = self.by_vertex + n + block * m
+            add_product(m, n, columns_of(cross, wide, 2 * self.shape.vertices), basis, row, matrix + m, m + n)
             if not eliminate(matrix, m, m + n, m + n):
                 return False
             if self.algorithm != NORMALISATION:
@@ -171,41 +199,45 @@ cdef class System:
             self.factor[i * n + i] *= <float>1.00001
         return eliminate(self.factor, self.active, n, n)
 
-    cdef void _pull_shape(self) noexcept nogil:
+    cdef void _pull_shape(self, const float *pulled) noexcept nogil:
         """Add the steepest-descent images' products with the weighted residual to `shape_step`."""
-        cdef Py_ssize_t t, i, k, first, n = self.n, row = self.mesh.row
-        cdef float sums[2 * LANES]
-        cdef float *by_vertex = self.by_vertex
-        clear(by_vertex, 2 * self.shape.vertices)
+        cdef Py_ssize_t t, i, k, count = 2 * self.shape.vertices
+        cdef const int *starts = self.mesh.starts
+        cdef float *lanes = self.lanes
+        cdef float sums[6 * LANES]
+        clear(lanes, count * LANES)
         for t in range(self.mesh.triangles):
-            first = self.mesh.starts[t]
-            _sum_rows(2, self.pulls + first, row, self.mesh.starts[t + 1] - first, self.mesh.moments + first * LANES, LANES, sums)
+            i = starts[t]
+            _pull(pulled + i, self.slopes + i, self.mesh.barycentric + i, self.mesh.row, starts[t + 1] - i, sums)
             for k in range(3):
-                i = 2 * self.mesh.corners[3 * t + k]
-                by_vertex[i] += sums[k]
-                by_vertex[i + 1] += sums[LANES + k]
-        add_product(1, n, rows_of(by_vertex, 0, 2 * self.shape.vertices), self.shape.transposed, self.shape.row, self.shape_step, 0)
+                add_scaled(lanes + 2 * LANES * self.mesh.corners[3 * t + k], 1, sums + 2 * LANES * k, 2 * LANES)
+        for i in range(count):
+            self.by_vertex[i] = _total(lanes + i * LANES)
+        add_product(
+            1, self.n, rows_of(self.by_vertex, 0, count), self.shape.transposed, self.shape.row, self.shape_step, 0
+        )
 
     cdef void solve(self, const float *residual, const float *weights) noexcept nogil:
         """The steps for this residual. `shape_step` comes in holding the prior's pull.
 
         NORMALISATION steps in texture first, and then in shape on the residual that is left.
         """
-        cdef Py_ssize_t k, block, first, n = self.n, m = self.m, row = self.mesh.row
+        cdef Py_ssize_t k, block, first, count, n = self.n, m = self.m, row = self.mesh.row
         cdef bint apart = self.algorithm == NORMALISATION
         cdef float away[512]
         cdef float *step
         cdef float *matrix
-        cdef float *pulled = self.pulls + 2 * row
-        cdef float *left = self.pulls + 3 * row
-        _pull(self.pulls, self.pulls + row, pulled, residual, weights, self.slopes, row)
+        cdef float *pulled = self.pulls
+        cdef float *left = self.pulls + row
+        _multiply(pulled, residual, weights, row)
         if apart:
             copy(left, residual, row)
         for block in range(self.mesh.blocks):
-            step, matrix, first = self.texture_step + block * m, self.blocks + block * m * (m + n), self.mesh.first(block)
+            step, matrix = self.texture_step + block * m, self.blocks + block * m * (m + n)
+            first, count = self.mesh.first(block), self.mesh.first(block + 1) - self.mesh.first(block)
             clear(step, m)
-            for k in range(self.texture.count):
-                step[k] = dot(pulled + first, self.texture.by_mode + k * row + first, self.mesh.first(block + 1) - first)
+            for k in range(0, self.texture.count, 4):
+                _four_dots(pulled + first, self.texture.by_mode + k * row + first, row, count, step + k)
             for k in range(m):
                 away[k] = self.texture.expected[block * m + k] - self.texture.values[block * m + k]
             add_product(1, m, rows_of(away, 0, m), self.texture.precision, m, step, 0)
@@ -216,14 +248,13 @@ cdef class System:
                 away[k] = -step[k]
             if apart:
                 add_product(
-                    1, self.mesh.first(block + 1) - first, rows_of(away, 0, self.texture.count),
-                    self.texture.by_mode + first, row, left + first, 0,
+                    1, count, rows_of(away, 0, self.texture.count), self.texture.by_mode + first, row, left + first, 0
                 )
             else:
                 add_product(1, n, rows_of(away, 0, m), matrix + m, m + n, self.shape_step, 0)
         if apart:
-            _pull(self.pulls, self.pulls + row, pulled, left, weights, self.slopes, row)
-        self._pull_shape()
+            _multiply(pulled, left, weights, row)
+        self._pull_shape(pulled)
         solve_lower(self.factor, self.active, n, self.shape_step)
         clear(self.shape_step + self.active, self.shape.row - self.active)
         solve_upper(self.factor, self.active, n, self.shape_step)
@@ -237,11 +268,11 @@ cdef class System:
 
 
 cdef inline void _sum_rows(
-    const int rows, const float *a, Py_ssize_t a_row, Py_ssize_t count, const float *b, Py_ssize_t b_row, float *out
+    const int rows, Left a, const float *b, Py_ssize_t b_row, float *out, bint more
 ) noexcept nogil:
-    """out = a @ b, for 2, 3 or 6 `rows` and LANES columns; `out` has the stride of `b`.
+    """out = a @ b, or += if `more`, for 3 or 6 `rows` and LANES columns; `out` has the stride of `b`.
 
-    Six sums are always under way, so that none waits for its last term: fewer rows take two pixels at a time.
+    Six sums are always under way, so that none waits for its last term: three rows take two pixels at a time.
     """
     cdef float s0[LANES]
     cdef float s1[LANES]
@@ -249,11 +280,11 @@ cdef inline void _sum_rows(
     cdef float s3[LANES]
     cdef float s4[LANES]
     cdef float s5[LANES]
-    cdef Py_ssize_t j, k, part, width = min(WIDEST_TILE, LANES)
+    cdef Py_ssize_t j, k, part, width = min(WIDEST_TILE, LANES), a_row = a.row, count = a.depth
     cdef const float *x
     cdef const float *y
     for part in range(LANES // width):
-        x, y = a, b + part * width
+        x, y = a.at, b + part * width
         for j in range(width):
             s0[j] = s1[j] = s2[j] = s3[j] = s4[j] = s5[j] = 0
         if rows == 6:
@@ -273,9 +304,8 @@ cdef inline void _sum_rows(
                     s1[j] += x[a_row] * y[j]
                     s3[j] += x[1] * y[b_row + j]
                     s4[j] += x[a_row + 1] * y[b_row + j]
-                    if rows == 3:
-                        s2[j] += x[2 * a_row] * y[j]
-                        s5[j] += x[2 * a_row + 1] * y[b_row + j]
+                    s2[j] += x[2 * a_row] * y[j]
+                    s5[j] += x[2 * a_row + 1] * y[b_row + j]
                 x, y = x + 2, y + 2 * b_row
             for j in range(width):
                 s0[j], s1[j], s2[j] = s0[j] + s3[j], s1[j] + s4[j], s2[j] + s5[j]
@@ -283,22 +313,21 @@ cdef inline void _sum_rows(
                 for j in range(width):
                     s0[j] += x[0] * y[j]
                     s1[j] += x[a_row] * y[j]
-                    if rows == 3:
-                        s2[j] += x[2 * a_row] * y[j]
-        copy(out + part * width, s0, width)
-        copy(out + b_row + part * width, s1, width)
-        if rows > 2:
-            copy(out + 2 * b_row + part * width, s2, width)
+                    s2[j] += x[2 * a_row] * y[j]
+        _store(out + part * width, s0, more)
+        _store(out + b_row + part * width, s1, more)
+        _store(out + 2 * b_row + part * width, s2, more)
         if rows == 6:
-            copy(out + 3 * b_row + part * width, s3, width)
-            copy(out + 4 * b_row + part * width, s4, width)
-            copy(out + 5 * b_row + part * width, s5, width)
+            _store(out + 3 * b_row + part * width, s3, more)
+            _store(out + 4 * b_row + part * width, s4, more)
+            _store(out + 5 * b_row + part * width, s5, more)
 
 
-cdef inline void _multiply(alone out, const float *a, const float *b, const float *c, Py_ssize_t count) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(count):
-        out[i] = a[i] * b[i] * c[i]
+cdef inline void _store(alone out, const float *sums, bint more) noexcept nogil:
+    if more:
+        add_scaled(out, 1, sums, min(WIDEST_TILE, LANES))
+    else:
+        copy(out, sums, min(WIDEST_TILE, LANES))
 
 
 cdef inline void _scale(alone out, float scale, const float *values) noexcept nogil:
@@ -307,13 +336,60 @@ cdef inline void _scale(alone out, float scale, const float *values) noexcept no
         out[i] = scale * values[i]
 
 
-cdef inline void _pull(
-    alone across, alone down, alone plain, const float *residual, const float *weights, const float *slopes, Py_ssize_t row
-) noexcept nogil:
+cdef inline void _multiply(alone out, const float *a, const float *b, Py_ssize_t count) noexcept nogil:
     cdef Py_ssize_t i
-    for i in range(row):
-        plain[i] = weights[i] * residual[i]
-        across[i], down[i] = plain[i] * slopes[i], plain[i] * slopes[row + i]
+    for i in range(count):
+        out[i] = a[i] * b[i]
+
+
+cdef inline float _total(float *lanes) noexcept nogil:
+    """The sum of LANES values, which it overwrites."""
+    cdef Py_ssize_t j
+    for j in range(4):
+        lanes[j] += lanes[j + 4] + (lanes[j + 8] + lanes[j + 12])
+    return (lanes[0] + lanes[2]) + (lanes[1] + lanes[3])
+
+
+cdef inline void _four_dots(
+    const float *x, const float *rows, Py_ssize_t row, Py_ssize_t count, float *out
+) noexcept nogil:
+    """`x` times each of four rows. `count` is a multiple of LANES."""
+    cdef float a[LANES]
+    cdef float b[LANES]
+    cdef float c[LANES]
+    cdef float d[LANES]
+    cdef Py_ssize_t i, j
+    for j in range(LANES):
+        a[j] = b[j] = c[j] = d[j] = 0
+    for i in range(0, count, 16):
+        for j in range(LANES):
+            a[j] += x[i + j] * rows[i + j]
+            b[j] += x[i + j] * rows[row + i + j]
+            c[j] += x[i + j] * rows[2 * row + i + j]
+            d[j] += x[i + j] * rows[3 * row + i + j]
+    out[0], out[1], out[2], out[3] = _total(a), _total(b), _total(c), _total(d)
+
+
+cdef inline void _pull(
+    const float *pulled, const float *slopes, const float *shares, Py_ssize_t row, int count, alone out
+) noexcept nogil:
+    """(6, LANES) partial sums of a triangle's steepest descent times `pulled`. It reads up to LANES places too far."""
+    cdef Py_ssize_t i
+    cdef int j, left
+    cdef float value, x, y
+    clear(out, 6 * LANES)
+    for i in range(0, count, 16):
+        left = count - i
+        for j in range(LANES):
+            value = pulled[i + j]
+            value = value if j < left else 0
+            x, y = value * slopes[i + j], value * slopes[row + i + j]
+            out[j] += x * shares[i + j]
+            out[LANES + j] += y * shares[i + j]
+            out[2 * LANES + j] += x * shares[row + i + j]
+            out[3 * LANES + j] += y * shares[row + i + j]
+            out[4 * LANES + j] += x * shares[2 * row + i + j]
+            out[5 * LANES + j] += y * shares[2 * row + i + j]
 
 
 cdef inline void _add_corner(

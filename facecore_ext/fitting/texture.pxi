@@ -11,8 +11,9 @@ cdef class Texture:
     cdef readonly int count
     cdef readonly object coefficients, centres, modes
     cdef int row  # the padded length of a list of coefficients
+    cdef int filled  # `count`, padded to 4
     cdef float *mean
-    cdef float *by_mode  # (count, mesh.row)
+    cdef float *by_mode  # (filled, mesh.row)
     cdef float *by_pixel  # (mesh.row, row)
     cdef float *precision  # (row, row)
     cdef float *values  # (blocks, row)
@@ -26,12 +27,14 @@ cdef class Texture:
             raise ValueError("a texture has at most 512 modes")
         self.arena, self.mesh, self.count, self.row = Arena(), mesh, len(modes), padded(max(len(modes), 1))
         self.mean = self.arena.keep(widened(mean[None], mesh.row))
-        self.by_mode = self.arena.keep(widened(modes, mesh.row))
+        self.filled = (self.count + 3) // 4 * 4
+        self.by_mode = self.arena.keep(widened(widened(modes.T, self.filled).T, mesh.row))
         self.by_pixel = self.arena.keep(widened(widened(modes, mesh.row).T, self.row))
         prior = np.eye(self.row, dtype=np.float32)
         prior[: self.count, : self.count] = precision
         self.precision = self.arena.keep(prior)
-        self.values, self.expected = self.arena.floats(mesh.blocks * self.row), self.arena.floats(mesh.blocks * self.row)
+        self.values = self.arena.floats(mesh.blocks * self.row)
+        self.expected = self.arena.floats(mesh.blocks * self.row)
         self.coefficients = view_of(self.arena, self.values, mesh.blocks, self.row)[:, : self.count]
         self.centres = view_of(self.arena, self.expected, mesh.blocks, self.row)[:, : self.count]
         self.modes = view_of(self.arena, self.by_mode, self.count, mesh.row)[:, : mesh.pixels]

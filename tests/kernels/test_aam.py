@@ -111,7 +111,6 @@ def test_weighted_hessian(rule, modes):
     assert rule != "Q4" or 2 / 3 < solver.confidences.mean() < 1
     descent, n = reference.steepest_descent(p.pixels, p.mean + p.coefficients @ p.modes, p.basis), len(p.basis)
     whole = reference.hessian(np.c_[descent, p.modes.T], solver.confidences)
-    solver.steepest_descent()
     assert_near(solver.hessian(), np.linalg.inv(np.linalg.inv(whole)[:n, :n]), 1e-3)
 
 
