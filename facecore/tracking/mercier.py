@@ -40,13 +40,13 @@ TRAINING = Training(
 FITTING = Fitting(iterations=8, reuse=0.1, least_support=0.4)
 
 _MOST_VIEWS, _GENERIC_MODES = 16, 16
+_MOST_OFFERED = 64  # of a profile's views
 _UNIT = 38.0  # the model's pixels in a face unit
 _GENERIC = 0.5  # how much of a second's usual movement a face is allowed beyond what it has shown
 _STEPS_A_FRAME = 3  # of building a model
 _SHARE, _MOST_SAVED = 0.15, 6.0  # of the frames on which the finder may run, and the looks that can be saved up
 _EXPLAINED = 0.985  # a fit with less support earns a saved look
 _HELD = 0.7  # a fit with more keeps a face that the finder does not see
-_LONGEST_FAILURE = 1  # failures in a row that are left to the rigid restart
 _CLEAR = 0.8  # the finder's visibility at every point of a view
 _NOVEL = 0.97  # a view that correlates better with a kept one adds nothing
 _ASTRAY = 0.04  # the mean gap, in face units, at which the finder overrules the fit
@@ -105,7 +105,8 @@ class _Coverer:
 class MercierFollower:
     """Points and visibility come from the fit and its residuals alone.
 
-    The finder labels clear views, stands in until the first model is built, and overrules a fit that has gone astray.
+    The finder labels clear views, stands in where there is no model yet or the fit fails, and overrules a fit that
+    has gone astray.
     """
 
     def __init__(self, lookout: Lookout, profile: Profile | None) -> None:
@@ -116,40 +117,44 @@ class MercierFollower:
         self._coverer: _Coverer
         self._points: np.ndarray
         self._outdated, self._saved = False, _MOST_SAVED
-        for view in profile.views if profile else ():
+        for view in profile.views[:: len(profile.views) // _MOST_OFFERED + 1] if profile else ():
             self._keep(_Kept.of(view))
 
     def start(self, frame: Frame, sighting: Sighting) -> Estimate:
-        assert sighting.visibility is not None
-        self._learn(frame, sighting)
-        self._points, visibility = sighting.points.astype(np.float32), sighting.visibility.astype(np.float32)
         if self._tracker is not None:
-            self._tracker.reset(with_forehead(self._points))
-        cover = sighting.cover if visibility.min() < 0.5 else None
-        return Estimate(self._points.copy(), visibility, sighting.score, cover, False)
+            self._tracker.reset(with_forehead(sighting.points))
+        return self._stand_in(frame, sighting)
 
     def follow(self, frame: Frame, dt: float) -> Estimate | None:
         self._build()
         tracker = self._tracker
         if tracker is None:
             seen = self._look(frame)
-            return seen and self.start(frame, seen)
+            return seen and self._stand_in(frame, seen)
         result = tracker.update(frame)
         self._points, self._saved = tracker.points[:POINT_COUNT], min(self._saved + _SHARE, _MOST_SAVED)
-        visibility = result.visibility[:POINT_COUNT] * (not result.failed)  # points that are only held are not seen
-        wanted = self._saved >= (1 if result.support < _EXPLAINED else _MOST_SAVED)
-        if wanted or result.failed:
+        if result.failed or self._saved >= (1 if result.support < _EXPLAINED else _MOST_SAVED):
             self._saved, seen = max(self._saved - 1, 0), self._look(frame)
             if seen is None:
                 if result.failed or result.support < _HELD:
                     return None
-            elif tracker.failures > _LONGEST_FAILURE or self._astray(seen):
+            elif tracker.failures == 1:  # the rigid model has its chance on the next frame
+                return self._stand_in(frame, seen)
+            elif result.failed or self._astray(seen):
                 return self.start(frame, seen)
             else:
                 self._learn(frame, seen)
+        visibility = result.visibility[:POINT_COUNT]
         cover = self._coverer(result) if visibility.min() < 0.5 else None
-        confidence = result.support * (0.3 if result.failed else 1)
-        return Estimate(self._points.copy(), visibility, confidence, cover, not result.failed)
+        return Estimate(self._points.copy(), visibility, result.support, cover, True)
+
+    def _stand_in(self, frame: Frame, seen: Sighting) -> Estimate:
+        assert seen.visibility is not None
+        self._learn(frame, seen)
+        self._points, visibility = seen.points.astype(np.float32), seen.visibility.astype(np.float32)
+        return Estimate(
+            self._points.copy(), visibility, seen.score, seen.cover if visibility.min() < 0.5 else None, False
+        )
 
     def recognises(self, frame: Frame, sighting: Sighting) -> bool:
         return not self._views or self._likenesses(self._view(frame, sighting)).max() > _SAME_PERSON
