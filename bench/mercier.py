@@ -31,6 +31,10 @@ ALGORITHMS = ("simultaneous", "normalisation", "per_triangle", "project_out")
 CLIPS = ("talking_face", "head_turns")
 
 
+def published(power: int) -> Training:
+    return replace(PAPER.training, noise=tuple(figure**power for figure in PAPER.training.noise))
+
+
 def table(title: str, header: Iterable[object], rows: dict[str, Iterable[str]]) -> None:
     names = [title, *map(str, header)]
     print(f"\n| {' | '.join(names)} |\n{'|---' * len(names)}|")
@@ -51,8 +55,7 @@ def blocks(people: list[Examples], power: int, count: int, covers: tuple[int, ..
     """Sections 3.2 to 3.4 and the approximations, with `count` starts for each person and case."""
     rng, deviations, found, spent = np.random.default_rng(0), [], defaultdict(list), defaultdict(list)
     for examples in people:
-        noise = tuple(figure**power for figure in PAPER.training.noise)
-        model = train(examples, replace(PAPER.training, noise=noise, trials=learned * len(examples)))
+        model = train(examples, replace(published(power), trials=learned * len(examples)))
         deviations.append(np.sqrt(model.levels[0].residuals.variances).mean(1))
         chosen = [examples[index % len(examples)] for index in range(count)]
         starts = [(image, truth + rng.normal(0, 20 ** (power / 2), truth.shape), truth) for image, truth in chosen]
@@ -122,15 +125,11 @@ def tracking(data: Path, name: str, models: dict[str, Model], passes: int) -> No
     """Section 4. Errors are percent of the eye span over the inner points: failed over 8, capped at 20."""
     frames, truth = clip(data, name)
     hands, labelled = sorted((data / "hands" / "eval").glob("*.png")), np.isfinite(truth).all((1, 2))
-    ways = {
-        "naive, unweighted": ("paper", replace(PLAIN, rule="none"), None),
-        "naive, Q4": ("paper", PLAIN, None),
-        "robust, Q4": ("paper", PAPER.fitting, "similarity"),
-        "robust, Q4, homography": ("paper", PAPER.fitting, "homography"),
-        "defaults, naive": ("defaults", Fitting().unchecked(), None),
-        "defaults, robust": ("defaults", Fitting(), "similarity"),
-        "defaults, robust, homography": ("defaults", Fitting(), "homography"),
-    }
+    ways = {"naive, unweighted": ("variances", replace(PLAIN, rule="none"), None)}
+    for kind in models:
+        settings = Fitting() if kind == "defaults" else PAPER.fitting
+        ways[f"{kind}: naive"] = kind, settings.unchecked(), None
+        ways |= {f"{kind}: robust, {warp}": (kind, settings, warp) for warp in ("similarity", "homography")}
     errors, failures, clear = defaultdict(list), defaultdict(int), []
     for number in range(1, passes + 1):
         shown, _ = scorer(data)["add_hands"](frames, truth, hands, zlib.crc32(f"{name}_hands{number}".encode()))
@@ -160,7 +159,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--figures", type=Path, default=Path(), help="the folder for the PNG files")
-    parser.add_argument("--quick", action="store_true", help="a tenth of the trials")
+    parser.add_argument("--quick", action="store_true", help="fewer trials, people and clips")
     parser.add_argument("--parts", nargs="+", choices=(parts := ["blocks", "rigid", "tracking"]), default=parts)
     options = parser.parse_args()
     data, quick = options.data.resolve(), options.quick
@@ -176,10 +175,10 @@ def main() -> None:
         draw(studies, list(SELECTIONS), RULES, options.figures)
     for name in CLIPS[quick:] if {"rigid", "tracking"} & set(options.parts) else ():
         examples = frames_of(data, name)
-        settings = {"paper": PAPER.training, "defaults": Training()}
+        settings = {reading: published(power) for reading, power in READINGS.items()} | {"defaults": Training()}
         models = {kind: train(examples, replace(s, trials=25) if quick else s) for kind, s in settings.items()}
         if "rigid" in options.parts and name == "head_turns":
-            rigid(data, models["paper"], 10 if quick else 1)
+            rigid(data, models["deviations"], 10 if quick else 1)
         if "tracking" in options.parts:
             tracking(data, name, models, 1 if quick else 2)
     print(f"\n{time.process_time():.0f} s of CPU time")

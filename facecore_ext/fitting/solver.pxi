@@ -134,7 +134,9 @@ cdef class Solver:
         cdef bint rebuild = not self.fresh or not stored and (self.reuse <= 0 or self._outdated())
         if rebuild:
             copy(weights, self.confidence.precision if stored else self.pixels + 4 * row, row)
-            self.mesh.gradient(self.pixels + row if algorithm == SIMULTANEOUS else self.texture.mean, self.system.slopes)
+            self.mesh.gradient(
+                self.pixels + row if algorithm == SIMULTANEOUS else self.texture.mean, self.system.slopes
+            )
             self.system.accumulate(weights)
         if rebuild or algorithm == PER_TRIANGLE:
             self.fresh, self.factored = self.system.reduce(self.scales if algorithm == PER_TRIANGLE else NULL), -1
