@@ -1,6 +1,7 @@
 """facecore's ways of tracking, as subjects for the benchmarks."""
 
 import time
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,15 +10,15 @@ from footage import Frames
 from scoring import Run, Subject, blank
 
 import facecore
-from facecore.contour import EdgeMeasurer, Predictor, Stages
+from facecore.contour import EdgeMeasurer, Predictor
 from facecore.finder import Finder, Sighting
 from facecore.finder.finder import convincing
+from facecore.finder.landmarks import face_patch
 from facecore.geometry.similarity import Similarity
 from facecore.io.frames import Frame, Patch, as_frame
 from facecore.tracking.follower import Estimate
-from facecore.tracking.fused import FusedFollower
+from facecore.tracking.fused import PREDICTION, FusedFollower
 from facecore.tracking.lookout import Lookout
-from facecore.tracking.template import with_forehead
 
 
 def live(frames: Frames, fps: float, **options: Any) -> Run:
@@ -54,59 +55,47 @@ def finder_alone(frames: Frames, fps: float) -> Run:
     return run
 
 
-class Joined(FusedFollower):
-    """The default method with Su's stages joined in, or with its own prediction taken out.
+class Staged(FusedFollower):
+    """The default method with other stages of Su's prediction, or with the edge search after each fit.
 
-    Su's prediction starts the fit and, as the centre of its prior, carries the hidden features. The edge search runs
-    where the occlusion map allows, and updates the fitted points.
+    The search runs where the occlusion map allows, against the profiles of the last frame that the finder saw.
     """
 
     _FIT_SPREAD = 0.005  # the error taken for the appearance fit, in face units
 
-    def __init__(self, lookout: Lookout, profile: Any, stages: Stages | None, edges: bool = False, momentum: bool = True):
+    def __init__(self, lookout: Lookout, profile: Any, edges: bool = False, **changes: bool) -> None:
         super().__init__(lookout, profile)
-        self._predictor = Predictor(stages=stages) if stages else None
+        self._predictor = Predictor(stages=replace(PREDICTION, **changes))
         self._edges = EdgeMeasurer() if edges else None
-        self._pursuit.momentum *= momentum
+        self._previous: Frame | None = None
 
     def _note(self, frame: Frame, estimate: Estimate | None) -> Any:
-        if estimate and self._predictor:
-            self._predictor.observe(self._points, frame)
+        self._previous = frame
         if estimate and self._edges and self._lookout.asked:
-            self._edges.learn(self._patch, self._points, estimate.visibility)
+            patch = face_patch(frame, self._likeness.place, self._pixels)
+            self._edges.learn(patch, self._points, estimate.visibility)
         return estimate
 
-    def _put(self, patch: Patch, *rest: Any) -> None:
-        self._patch = patch
-        super()._put(patch, *rest)
-
     def start(self, frame: Frame, sighting: Sighting) -> Estimate:
-        if self._predictor:
-            self._predictor.reset()
         return self._note(frame, super().start(frame, sighting))
 
     def follow(self, frame: Frame, dt: float) -> Estimate | None:
         return self._note(frame, super().follow(frame, dt))
 
-    def _predict(self, frame: Frame, dt: float) -> Similarity:
-        place = super()._predict(frame, dt)
-        if self._predictor is None:
-            return place
-        points = self._predictor.predict(dt, frame)
-        self._pursuit.expected[:] = with_forehead(points)
-        return self._lookout.place(points)
+    def _predict(self, frame: Frame, step: float) -> Similarity:
+        self._predictor.observe(self._points, self._previous)
+        return Similarity(*self._pursuit.expect(self._predictor.predict(step, frame)))
 
-    def _fit(self, frame: Frame, patch: Patch, strength: float) -> None:
-        self._patch = patch
-        super()._fit(frame, patch, strength)
+    def _fit(self, patch: Patch, strength: float) -> None:
+        super()._fit(patch, strength)
         if self._edges:
-            spread = self._FIT_SPREAD * abs(self._pursuit.place()[0])
+            spread = self._FIT_SPREAD * abs(self._likeness.place.turn)
             precisions, pulls = self._edges.measure(patch, self._points, 1 - self._hiddenness, 6 * spread).by_point()
             self._points += np.linalg.solve(precisions + np.eye(2) / spread**2, pulls[..., None])[..., 0]
 
 
-def _joined(stages: Stages | None = None, **options: bool) -> Subject:
-    return partial(live, method=partial(Joined, stages=stages, **options))
+def _staged(**changes: bool) -> Subject:
+    return partial(live, method=partial(Staged, **changes))
 
 
 SUBJECTS: dict[str, Subject] = {
@@ -115,9 +104,9 @@ SUBJECTS: dict[str, Subject] = {
     "finder": finder_alone,
     "aam": partial(live, method="aam"),
     "contour": partial(live, method="contour"),
-    "-motion": _joined(momentum=False),
-    "+dynamics": _joined(Stages(network=False, mean_shift=False)),
-    "+network": _joined(Stages(mean_shift=False)),
-    "+meanshift": _joined(Stages()),
-    "+edges": _joined(edges=True),
+    "-dynamics": _staged(dynamics=False),
+    "-constraints": _staged(constraints=False),
+    "+network": _staged(network=True),
+    "+mean shift": _staged(mean_shift=True),
+    "+edges": _staged(edges=True),
 }

@@ -1,4 +1,4 @@
-"""Steady a stream of points without making it lag."""
+"""Kalman-like gains for a stream of points: against sensor noise, and toward a second opinion."""
 
 import numpy as np
 
@@ -45,3 +45,39 @@ cdef class Steadier:
                 view[i, 0] = self.state[i, 0] = points[i, 0] + (1 - gain) * (self.state[i, 0] - points[i, 0]) if gain < 1 else points[i, 0]
                 view[i, 1] = self.state[i, 1] = points[i, 1] + (1 - gain) * (self.state[i, 1] - points[i, 1]) if gain < 1 else points[i, 1]
         return out
+
+
+cdef class Arbiter:
+    """How far to move each of `count` fitted points toward a second opinion that comes with a spread for each.
+
+    The opinion is trusted where it is as sure as it usually is. `gains` is the answer of the last `weigh`.
+    """
+
+    cdef readonly object gains
+    cdef float[::1] usual, shares
+
+    def __cinit__(self, int count):
+        self.gains, self.usual = np.zeros(count, np.float32), np.ones(count, np.float32)
+        self.shares = self.gains
+
+    def weigh(
+        self, const double[:, ::1] opinion not None, const float[::1] spreads not None, const float[:, ::1] fitted not None,
+        const float[::1] covers not None, float unit, float wariness, float rate,
+    ):
+        """Gives how many fitted points lie over three spreads from the opinion.
+
+        A point's gain is 1 / (1 + wariness * (spread / usual) ** 4 + 10 * cover). Its usual spread, in multiples
+        of `unit`, falls at once, and rises at `rate` while the point is not covered.
+        """
+        cdef int i, astray = 0, count = self.usual.shape[0]
+        cdef float spread, dx, dy
+        if not (opinion.shape[0] == spreads.shape[0] == fitted.shape[0] == covers.shape[0] == count
+                and opinion.shape[1] == fitted.shape[1] == 2):
+            raise ValueError(f"every argument must describe {count} points")
+        for i in range(count):
+            spread, dx, dy = spreads[i] / unit, opinion[i, 0] - fitted[i, 0], opinion[i, 1] - fitted[i, 1]
+            astray += dx * dx + dy * dy > 9 * spreads[i] * spreads[i]
+            self.usual[i] += (1 if spread < self.usual[i] else rate if covers[i] < 0.05 else 0) * (spread - self.usual[i])
+            spread /= self.usual[i]
+            self.shares[i] = 1 / (1 + wariness * spread * spread * spread * spread + 10 * covers[i])
+        return astray

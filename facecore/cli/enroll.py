@@ -8,7 +8,6 @@ from facecore.cli.terminal import counted, progress_bar, say
 from facecore.clips.enrolment import enroll
 from facecore.finder import FinderModel
 from facecore.io.atomic import check_writable, refuse_overwriting
-from facecore.io.containers import is_cut_short
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,9 +23,6 @@ def run(options: argparse.Namespace) -> int:
     # An earlier profile in a folder of stills is no input.
     inputs = [*options.sources, *(file for file in inside if file.suffix != ".npz"), *filter(None, [options.finder])]
     refuse_overwriting([options.output], inputs)
-    for source in map(Path, options.sources):
-        if source.is_file() and is_cut_short(source):
-            raise ValueError(f"{source} is cut short")
     finder = options.finder and FinderModel.load(options.finder)
     with progress_bar() as progress:
         profile = enroll(options.sources, finder=finder, progress=progress)

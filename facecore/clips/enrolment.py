@@ -15,7 +15,7 @@ from facecore.geometry.similarity import fit_similarity
 from facecore.io.annotations import Annotation, find_annotations, is_annotation_file
 from facecore.io.atomic import FilePath
 from facecore.io.frames import as_frame
-from facecore.io.images import read_image
+from facecore.io.images import is_image_name, read_image
 from facecore.io.video import Video
 from facecore.tracking.profile import MOST_STORED, Profile, View
 from facecore.tracking.tracker import Tracker
@@ -47,7 +47,8 @@ def enroll(
     paths = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
     annotations, videos = [], []
     for path in paths:
-        found = find_annotations([path]) if Path(path).is_dir() or is_annotation_file(Path(path)) else []
+        pictured = is_image_name(Path(path)) and Path(path).is_file()  # and not a pattern that names a sequence
+        found = find_annotations([path]) if Path(path).is_dir() or is_annotation_file(path) or pictured else []
         annotations += found
         if not found:
             videos.append(Video(path))
@@ -63,6 +64,8 @@ def enroll(
             done += 1
             if progress:
                 progress(done, total or None)
+        if video.problem:
+            raise ValueError(video.problem)
         if tracker.stats.lost == tracker.stats.frames:
             raise ValueError(f"no face was found in {video.name}")
         with suppress(ValueError):

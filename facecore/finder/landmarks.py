@@ -16,8 +16,9 @@ from facecore_ext import network
 
 PATCH_SIDE = 112
 PATCH_UNIT = 46.0  # pixels in a face unit
-# The points that get a closer look: the right brow and eye, the left ones, and the nose with the mouth.
-PARTS = [points.astype(np.int32) for points in (views.EYE.points, MIRROR[views.EYE.points], views.MOUTH.points)]
+# The closer looks: each one's network, whether it is shown the mirrored face, and the points that it gives.
+CLOSER = (("eye", False), ("eye", True), ("mouth", False), ("jaw", False), ("jaw", True))
+PARTS = [(MIRROR if mirrored else views.FACE.points)[views.VIEWS[name].points].astype(np.int32) for name, mirrored in CLOSER]
 
 _LIDS = ((37, 41), (38, 40), (43, 47), (44, 46))
 _SHUT, _HALF_OPEN = 0.033, 0.058  # gaps between the lids as the networks give them, in face units
@@ -52,14 +53,14 @@ def _locator(model: FinderModel, name: str) -> network.Locator:
     return network.Locator(runner, rest - rest.mean(0), view.side, views.OFFSET_UNIT, views.SPREAD_UNIT, views.CONTRAST_FLOOR)
 
 
-T = dict(dm=1.6, de=3.0, pinch=0.02)
+T = dict(mouthd=1.6, eyed=3.0, jawd=1.3, half=0.058, pinch=0.02)
 
 
 def _shut_eyes(points: np.ndarray, turn: complex) -> None:
     """Bring together lids that are nearly closed. The training labels leave a shut eye a third open."""
     for upper, lower in _LIDS:
         gap = (complex(points[lower] - points[upper]) / turn).imag
-        if gap < _HALF_OPEN:
+        if gap < (_HALF_OPEN := T["half"]):
             pinch = min(T["pinch"] * (_HALF_OPEN - gap) / (_HALF_OPEN - _SHUT), gap - 0.003) * 1j * turn
             points[upper] += 0.75 * pinch
             points[lower] -= 0.25 * pinch
@@ -69,8 +70,9 @@ class Landmarker:
     """Owns the scratch memory of the landmark networks, so one thread uses it at a time."""
 
     def __init__(self, model: FinderModel) -> None:
-        self._face, eye, mouth = (_locator(model, name) for name in ("face", "eye", "mouth"))
-        self._parts = list(zip((eye, eye, mouth), PARTS, (False, True, False), strict=True))
+        locators = {name: _locator(model, name) for name in views.VIEWS}
+        self._face = locators["face"]
+        self._parts = [(locators[name], points, mirrored, name) for (name, mirrored), points in zip(CLOSER, PARTS, strict=True)]
         outputs = self._face.runner.outputs
         self._head, self._map = outputs[-1][0, 0], len(outputs) - 3
         self.mean, mean = model.mean, to_complex(model.mean)
@@ -94,12 +96,12 @@ class Landmarker:
         cover = Cover(self._face.runner.chances(self._map), self.grid(place).matrix())
         return Sighting(points, 0.5 + 0.5 * math.tanh(0.5 * self._head[-1]), None, spread, cover)
 
-    def sharpen(self, patch: Patch, sighting: Sighting, parts: Sequence[bool] = (True, True, True)) -> Sighting:
+    def sharpen(self, patch: Patch, sighting: Sighting, parts: Sequence[bool] = (True,) * len(PARTS)) -> Sighting:
         """Refine a glance with a closer look at those of `PARTS` that are wanted."""
         assert sighting.spread is not None
         points, spread, turn = sighting.points.copy(), sighting.spread.copy(), self.place(sighting.points).turn
-        for wanted, (locator, chosen, mirrored) in zip(parts, self._parts, strict=True):
+        for wanted, (locator, chosen, mirrored, name) in zip(parts, self._parts, strict=True):
             if wanted:
-                locator.locate(*patch, turn, chosen, mirrored, T["dm"] if chosen is PARTS[2] else T["de"], points, spread)
+                locator.locate(*patch, turn, chosen, mirrored, T[name + "d"], points, spread)
         _shut_eyes(points.view(complex)[:, 0], turn)
         return Sighting(points, sighting.score, None, spread, sighting.cover)

@@ -12,12 +12,12 @@ from facecore.io.archive import MODELS, Archive, Source
 from facecore_ext import network
 
 KIND, VERSION = "finder", 1
-NETWORKS = ("detector", "face", "eye", "mouth")
+NETWORKS = ("detector", *views.VIEWS)
 
 
 @dataclass(frozen=True)
 class FinderModel:
-    """The four networks and the (68, 2) mean face that their answers are relative to. Threads may share it."""
+    """The networks and the (68, 2) mean face that their answers are relative to. Threads may share it."""
 
     mean: np.ndarray
     networks: dict[str, network.Weights]

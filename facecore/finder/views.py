@@ -14,9 +14,10 @@ class View(NamedTuple):
 
 
 FACE = View(64, 2.2, np.arange(68))
-EYE = View(40, 0.8, np.r_[17:22, 36:42])  # the right brow and eye; the left ones are shown mirrored
+EYE = View(48, 1.05, np.r_[17:22, 36:42])  # the right brow and eye; the left ones are shown mirrored
 MOUTH = View(48, 1.2, np.r_[28:36, 48:68])
-VIEWS = {"face": FACE, "eye": EYE, "mouth": MOUTH}
+JAW = View(48, 1.9, np.r_[0:9])  # the right half, likewise
+VIEWS = {"face": FACE, "eye": EYE, "mouth": MOUTH, "jaw": JAW}
 
 OFFSET_UNIT = 0.1  # a network gives each point's offset from the mean face in this unit
 SPREAD_UNIT = 0.02  # and the logarithm of its expected error in this one

@@ -44,7 +44,8 @@ class Album:
         return slot
 
     def offer(self, frame: Frame, estimate: Estimate, place: Similarity) -> None:
-        if estimate.cover is None and estimate.confidence > 0.7 and (slot := self._slot(estimate.points, place)) >= 0:
+        """Keep this clear view, if it is good and adds variety."""
+        if estimate.confidence > 0.7 and (slot := self._slot(estimate.points, place)) >= 0:
             patch = face_patch(frame, place, np.empty((PATCH_SIDE, PATCH_SIDE), np.float32))
             self.views[slot : slot + 1] = [View.of(patch, estimate.points)]
 

@@ -8,10 +8,10 @@ from facecore.finder import views
 from facecore.geometry.cover import COVER_CELLS
 from facecore.geometry.mesh import PixelMesh
 from facecore.geometry.scheme import POINT_COUNT, REGIONS
-from facecore.tracking.template import VERTICES, Template
+from facecore.tracking.template import FOREHEAD, VERTICES, Template
 from facecore_ext import aam
 
-LIGHTS, _KEYFRAMES = 3, 13
+_LIGHTS, _KEYFRAMES = 3, 13
 
 
 @dataclass(frozen=True)
@@ -25,17 +25,17 @@ class Level:
 
 
 LEVELS = [Level(16, 4, 0.008, (0.04, 0.02), 8.0), Level(32, 2, 0.006, (0.008,), 6.0)]
-T = dict(sk=0.15, sg=0.2, reuse=0.25, rate=0.2, even=0.7, novelty=1.0, momentum=0.6, odds=1.0, calm=2.5, most=12.0, reach=0.0, margin=0.5, least=0.9, eye=1.0, jaw=0.5)
+T = dict(sk=0.15, sg=0.2, reuse=0.25, rate=0.2, even=0.85, novelty=1.0, momentum=0.6, odds=0.6, calm=2.5, most=12.0, reach=0.0, margin=0.5, least=0.9, eye=2.0, jaw=0.5)
 
 
 def _texture(mesh: aam.Mesh, pixels: PixelMesh, mean: np.ndarray) -> aam.Texture:
     """For each block: an offset, two ramps of light, and keyframes that are still empty."""
-    modes, places = np.zeros((LIGHTS + _KEYFRAMES, mesh.pixels), np.float32), pixels.at_pixels(mean)
+    modes, places = np.zeros((_LIGHTS + _KEYFRAMES, mesh.pixels), np.float32), pixels.at_pixels(mean)
     blocks = np.split(places, pixels.starts[pixels.blocks[1:-1]])
-    modes[0], modes[1:LIGHTS] = 1, np.concatenate([block - block.mean(0) for block in blocks]).T
+    modes[0], modes[1:_LIGHTS] = 1, np.concatenate([block - block.mean(0) for block in blocks]).T
     # The keyframes' weights may each stray a little from the newest keyframe, and so may their sum, the gain.
     prior = np.diag(np.r_[15.0, 27, 27, np.full(_KEYFRAMES, T["sk"])] ** -2)
-    prior[LIGHTS:, LIGHTS:] += T["sg"] ** -2
+    prior[_LIGHTS:, _LIGHTS:] += T["sg"] ** -2
     return aam.Texture(mesh, np.zeros(mesh.pixels), modes, prior)
 
 
@@ -56,8 +56,8 @@ def new_pursuit(template: Template, placer: np.ndarray) -> aam.Pursuit:
     alertness[:POINT_COUNT], alertness[REGIONS["jaw"]], alertness[36:48] = 1, T["jaw"], T["eye"]
     placer = np.pad(placer, ((0, 0), (0, VERTICES - POINT_COUNT)))
     cell = views.FACE.side / COVER_CELLS
-    pursuit = aam.Pursuit(_keyframes(template, 0), _keyframes(template, 1), placer, alertness, cell)
+    pursuit = aam.Pursuit(_keyframes(template, 0), _keyframes(template, 1), placer, alertness, np.r_[:POINT_COUNT, FOREHEAD], cell)
     pursuit.coarse_iterations, pursuit.fine_iterations = (level.iterations for level in LEVELS)
-    pursuit.momentum, pursuit.margin, pursuit.least_clear = T["momentum"], T["margin"], T["least"]
-    pursuit.odds, pursuit.calm, pursuit.most_odds, pursuit.reach = T["odds"], T["calm"], T["most"], T["reach"]
+    pursuit.margin, pursuit.least_clear = T["margin"], T["least"]
+    pursuit.odds, pursuit.calm, pursuit.most_odds = T["odds"], T["calm"], T["most"]
     return pursuit

@@ -1,7 +1,10 @@
 """The default method: the person's own appearance model, with the finder as a second opinion."""
 
+from functools import cache
+
 import numpy as np
 
+from facecore.contour import Predictor, Stages
 from facecore.finder import Sighting
 from facecore.finder.finder import convincing
 from facecore.finder.landmarks import PARTS, PATCH_SIDE, face_patch
@@ -11,23 +14,26 @@ from facecore.geometry.similarity import Similarity
 from facecore.io.frames import Frame, Patch
 from facecore.tracking.appearance import new_pursuit
 from facecore.tracking.follower import Estimate
-from facecore.tracking.likeness import alike
+from facecore.tracking.likeness import Likeness
 from facecore.tracking.lookout import Lookout
 from facecore.tracking.profile import Profile
 from facecore.tracking.schedule import Schedule
-from facecore.tracking.template import FOREHEAD, default_template, with_forehead
+from facecore.tracking.template import default_template, with_forehead
 from facecore_ext import motion
 
-T = dict(power=4.0, doubt=0.1, doubt0=0.02, hid=10.0, jawk=1.0, noise=0.002, px=0.07, drift=0.003, blunt=0.3, strength=1.0, refit=0.3)
+PREDICTION = Stages(network=False, mean_shift=False)  # docs/benchmarks.md has what the other stages would add
 
-_SOURCES = np.r_[:POINT_COUNT, FOREHEAD].astype(np.int32)
+_SHORTEST_STEP, _LONGEST_STEP = 0.02, 0.15  # seconds of motion that the fit's prior allows for
+_STIFFNESS = 0.6  # of that prior
+_NOISE, _PIXEL_NOISE, _LEAST_DRIFT = 0.002, 0.07, 0.003  # the fit's error from sensor noise: face units plus pixels
+_PATIENCE = 0.2  # seconds for which a clear face is followed although the finder does not see it
+_GLANCE_WORTH = 0.3  # of the whole-face network's points, beside a closer look's
+
 _GROUPS = [region.start for region in REGIONS.values()] + [POINT_COUNT]
 _IN_PART = np.array([np.isin(range(POINT_COUNT), part) for part in PARTS], np.float32)
 _PART_MEANS = _IN_PART / _IN_PART.sum(1, keepdims=True)
 _NO_COVER = np.zeros((COVER_CELLS, COVER_CELLS), np.uint8)
 _CELLS = np.arange(COVER_CELLS) + 1j * np.arange(COVER_CELLS)[:, None]
-_SHORTEST_STEP, _LONGEST_STEP = 0.02, 0.15  # seconds of motion that the prior allows for
-_PATIENCE = 0.2  # seconds for which a clear face is followed although the finder does not see it
 
 
 def _confidence(doubt: float) -> float:
@@ -35,19 +41,26 @@ def _confidence(doubt: float) -> float:
     return 1 / (1 + (doubt / 0.05) ** 3)
 
 
+@cache
+def _worth(parts: tuple[bool, ...]) -> np.ndarray:
+    """Each point's share of its gain, when only these parts had a closer look."""
+    skipped = _IN_PART.any(0) & ~_IN_PART[list(parts)].any(0)
+    return np.where(skipped, _GLANCE_WORTH, 1).astype(np.float32)
+
+
 class FusedFollower:
     """Fits every frame, and learns from those on which the finder is asked."""
 
     def __init__(self, lookout: Lookout, profile: Profile | None) -> None:
-        self._lookout, self._template = lookout, default_template()
-        self._pursuit = pursuit = new_pursuit(self._template, lookout.finder.landmarker.placer)
+        template, self._lookout = default_template(), lookout
+        self._pursuit = pursuit = new_pursuit(template, lookout.finder.landmarker.placer)
         self._points, self._covers = pursuit.points[:POINT_COUNT], pursuit.covers[:POINT_COUNT]
         self._hiddenness = pursuit.hiddenness[:POINT_COUNT]
         self._pixels = np.empty((PATCH_SIDE, PATCH_SIDE), np.float32)
-        self._schedule, self._steadier = Schedule(), motion.Steadier(_GROUPS)
-        self._usual = np.ones(POINT_COUNT, np.float32)  # the finder's spread on this face when it is clear
+        self._predictor, self._schedule = Predictor(stages=PREDICTION), Schedule()
+        self._arbiter, self._steadier = motion.Arbiter(POINT_COUNT), motion.Steadier(_GROUPS)
+        self._likeness = Likeness(pursuit.fine, template.pixels[1])
         self._doubt = self._unconfirmed = 0.0
-        self._last, self._crowded = Similarity(0j, 0j), False  # where it was, and whether another face overlapped
         for view in profile.views if profile else ():
             self._put(Patch(view.pixels.astype(np.float32), 0j, 1.0), view.pixels.shape[::-1], view.points, _NO_COVER)
             pursuit.learn(False)
@@ -66,57 +79,59 @@ class FusedFollower:
 
     def start(self, frame: Frame, sighting: Sighting) -> Estimate:
         assert sighting.spread is not None and sighting.visibility is not None
-        self._last = self._put_at(frame, sighting)
+        self._likeness.place = place = self._put_at(frame, sighting)
         self._pursuit.learn(False)
-        self._doubt, self._unconfirmed = float(sighting.spread[INNER].mean()) / abs(self._last.turn), 0.0
+        self._doubt, self._unconfirmed = float(sighting.spread[INNER].mean()) / abs(place.turn), 0.0
         self._schedule.hurry()
         self._steadier.reset()
+        self._predictor.reset()
         points, visibility = sighting.points.astype(np.float32), sighting.visibility.astype(np.float32)
         cover = sighting.cover if visibility.min() < 0.7 else None
         return Estimate(points, visibility, sighting.score * _confidence(self._doubt), cover, False)
 
     def recognises(self, frame: Frame, sighting: Sighting) -> bool:
         place = self._put_at(frame, sighting)
-        self._pursuit.fit(T["strength"] / _SHORTEST_STEP)
-        (turn, shift), near = self._last, 2.5 * abs(place.turn)
-        expected = abs(place.shift - shift) < near and 0.65 < abs(turn / place.turn) < 1.5 and not self._crowded
-        return alike(self._pursuit.fine, self._template.pixels[1], expected)
+        self._pursuit.fit(_STIFFNESS / _SHORTEST_STEP)
+        return self._likeness.holds(place)
 
     def follow(self, frame: Frame, dt: float) -> Estimate | None:
         pursuit, size, step = self._pursuit, frame.size, min(dt, _LONGEST_STEP)
-        place = self._predict(frame, dt)
+        place = self._predict(frame, step)
         if not 4 < abs(place.turn) < 4 * max(size):
             return None
-        patch, strength = face_patch(frame, place, self._pixels), T["strength"] / max(step, _SHORTEST_STEP)
+        patch, strength = face_patch(frame, place, self._pixels), _STIFFNESS / max(step, _SHORTEST_STEP)
         pursuit.show(*patch, size)
         pursuit.lay(*place)
-        self._fit(frame, patch, strength)
+        self._fit(patch, strength)
         if self._schedule.wants_look(pursuit, dt):
+            self._likeness.gap = self._schedule.covered or dt > _LONGEST_STEP / 2
             place = Similarity(*pursuit.place())
             sighting = self._glance(frame, patch, place)
-            if self._covers.max() > T["refit"]:
-                self._fit(frame, patch, strength)
+            if pursuit.most_covered > 0.3:
+                self._fit(patch, strength)
             if not self._consult(frame, patch, place, sighting, dt):
                 return None
-        self._last, cover = place, None
+        self._likeness.move(place)
+        cover = None
         if pursuit.most_hidden > 0.3:
             grid, cell, corner = pursuit.cover_map()
             cover = Cover(grid, Similarity(cell, corner).matrix())
-        points = self._steadier.update(self._points, T["noise"] * abs(place.turn) + T["px"], T["drift"])
+        points = self._steadier.update(self._points, _NOISE * abs(place.turn) + _PIXEL_NOISE, _LEAST_DRIFT)
         confidence = _confidence(self._doubt * (1 + 0.03 * min(pursuit.alarm, 20)))
         return Estimate(points, 1 - self._hiddenness, confidence, cover, True)
 
-    def _predict(self, frame: Frame, dt: float) -> Similarity:
-        return Similarity(*self._pursuit.predict(min(dt, _LONGEST_STEP)))
+    def _predict(self, frame: Frame, step: float) -> Similarity:
+        self._predictor.observe(self._points)
+        return Similarity(*self._pursuit.expect(self._predictor.predict(step)))
 
-    def _fit(self, frame: Frame, patch: Patch, strength: float) -> None:
+    def _fit(self, patch: Patch, strength: float) -> None:
         self._pursuit.fit(strength)
 
     def _glance(self, frame: Frame, patch: Patch, place: Similarity) -> Sighting:
         """Ask the finder, and lay its occlusion map over the face, with any head that has come in front."""
         sighting = self._lookout.glance(frame, patch, place)
         assert sighting.cover is not None
-        grid, self._crowded = sighting.cover.grid, False
+        grid, self._likeness.crowded = sighting.cover.grid, False
         for other in self._lookout.others:
             if abs(other.shift - place.shift) < abs(other.turn) + abs(place.turn):
                 cell, corner = self._lookout.finder.landmarker.grid(place)
@@ -124,7 +139,7 @@ class FusedFollower:
                 head = np.hypot(local.real, (local.imag + 0.25) / 1.3) < 1
                 # Where this face's own pixels still match its model, it is the one in front.
                 grid[head & (self._pursuit.fine.solver.confidence.surprise > self._pursuit.calm)] = 245
-                self._crowded = True
+                self._likeness.crowded = True
         self._pursuit.lay(*place)
         self._pursuit.hide(grid)
         return sighting
@@ -132,31 +147,26 @@ class FusedFollower:
     def _consult(self, frame: Frame, patch: Patch, place: Similarity, sighting: Sighting, dt: float) -> bool:
         """Weigh the finder's opinion against the fit, and learn from the frame. False if the face is gone."""
         assert sighting.spread is not None
-        pursuit, covers, schedule = self._pursuit, self._covers, self._schedule
-        spread = sighting.spread / np.float32(abs(place.turn))
-        self._doubt = float(spread[INNER].sum()) / len(spread[INNER])
-        schedule.covered = pursuit.most_hidden > 0.5 or covers.max() > 0.5
+        pursuit, schedule, unit = self._pursuit, self._schedule, abs(place.turn)
+        spreads = sighting.spread[INNER].tolist()
+        self._doubt = sum(spreads) / (len(spreads) * unit)
+        schedule.covered = max(pursuit.most_hidden, pursuit.most_covered) > 0.5
         if not convincing(sighting, place):
             return self._holds_alone(dt)
         self._unconfirmed = 0.0
-        self._usual += np.where(spread < self._usual, 1, (covers < 0.05) * (0.02 if schedule.covered else 0.2)) * (spread - self._usual)
-        misses = np.abs((sighting.points - self._points).view(complex)[:, 0])
-        astray = np.count_nonzero(misses > 3 * sighting.spread) > POINT_COUNT // 2
-        close = schedule.wants_close_look() or astray
-        # The finder is trusted where it is as sure as usual; near a hand, the fit and its history count for more.
-        gains = 1 / (1 + (T["doubt"] if schedule.covered else T["doubt0"]) * (spread / self._usual) ** T["power"] + T["hid"] * covers)
-        gains[:17] *= T["jawk"]
-        parts = (_PART_MEANS.dot(covers) < 0.6) & close
-        if not parts.all():
-            gains *= 1 - (1 - T["blunt"]) * (~parts).dot(_IN_PART)
-        if close:
-            sighting = self._lookout.sharpen(patch, sighting, parts.tolist())
-        if astray or (pursuit.support < 0.45 and not schedule.covered):
+        wariness, rate = (0.1, 0.02) if schedule.covered else (0.02, 0.2)
+        missed = self._arbiter.weigh(sighting.points, sighting.spread, self._points, self._covers, unit, wariness, rate)
+        astray = missed > POINT_COUNT // 2
+        parts = schedule.parts(_PART_MEANS.dot(self._covers).tolist(), astray)
+        gains = self._arbiter.gains * _worth(parts)
+        if any(parts):
+            sighting = self._lookout.sharpen(patch, sighting, parts)
+        if astray or (pursuit.support < 0.8 and not schedule.covered and pursuit.most_covered < 0.2):
             if not self.recognises(frame, sighting):
                 return False
             gains[:] = 1
-        pursuit.correct(sighting.points, gains, _SOURCES)
-        if close:
+        pursuit.correct(sighting.points, gains)
+        if any(parts):
             pursuit.learn(True)
         return True
 

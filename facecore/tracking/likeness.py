@@ -1,27 +1,49 @@
-"""Whether a face that has just been fitted is the one that the appearance model learned."""
+"""Whether a face that the finder has found is the one that the appearance model learned."""
 
 import numpy as np
 
 from facecore.geometry.mesh import PixelMesh
-from facecore.tracking.appearance import LIGHTS
+from facecore.geometry.similarity import Similarity
 from facecore_ext import aam
 
-# Correlations of fine detail: what strangers stay under, in other light and in the same, and what a sudden turn or motion blur leaves of a likeness.
-_CERTAIN, _LIKELY, _TURNED, _BLURRED = 0.93, 0.84, 0.68, 0.45
-_SAME_LIGHT = 0.12  # the mean change in the blocks' brightness, as a share of it
+# Least correlations of fine detail. Few strangers in one studio reach the second; a face on the move falls to the last.
+_ELSEWHERE, _IN_PLACE, _AFTER_A_GAP, _ON_THE_MOVE = 0.84, 0.785, 0.66, 0.45
+_SAME_LIGHT = 0.1  # a change in the blocks' brightness beyond this share is added to the correlation asked for
+_CERTAIN = 0.92
+_BRISK = 0.06  # face units in a frame
 
 
-def alike(keyframes: aam.Keyframes, pixels: PixelMesh, expected: bool) -> bool:
-    """Judge the last fit. Less is asked of a face that is `expected`: where this one just was, with no other near."""
-    solver = keyframes.solver
-    shown = keyframes.known * (1 - solver.confidence.cover.ravel()[solver.confidence.cell_of])
-    before, after = pixels.neighbours[::2].ravel(), pixels.neighbours[1::2].ravel()
-    both = shown[before] * shown[after]
-    seen, learned = ((texture[after] - texture[before]) * both for texture in (solver.warped, solver.template))
-    seen_detail, learned_detail = (np.sqrt(np.square(steps).sum()) for steps in (seen, learned))
-    correlation = (seen * learned).sum() / (seen_detail * learned_detail + 1e-6)
-    now, then = solver.texture.coefficients[:, 0], solver.texture.centres[:, 0]
-    same_light = np.abs(now - then).sum() < _SAME_LIGHT * then.sum()
-    gain = solver.texture.coefficients[:, LIGHTS:].sum(1).mean()
-    lenient = _BLURRED if seen_detail * gain < 0.8 * learned_detail else _TURNED
-    return bool(correlation > ((lenient if expected else _LIKELY) if same_light else _CERTAIN))
+class Likeness:
+    """Asks less of a face that has a reason to look different: a cut comes with no warning, but blur comes with motion."""
+
+    def __init__(self, keyframes: aam.Keyframes, pixels: PixelMesh) -> None:
+        self._keyframes, self._neighbours = keyframes, pixels.neighbours
+        self.place = Similarity(0j, 0j)  # where the face last was
+        self.crowded = False  # another face overlapped it
+        self.gap = False  # it was covered, or its frames are far apart
+        self._stride = 0.0
+
+    def move(self, place: Similarity) -> None:
+        self._stride = max(abs((place.shift - self.place.shift) / place.turn), 0.8 * self._stride)
+        self.place = place
+
+    def holds(self, place: Similarity) -> bool:
+        """Judge the last fit, which was made at `place`."""
+        far = abs(place.shift - self.place.shift) > 2.5 * abs(place.turn)
+        if far or self.crowded or not 0.65 < abs(self.place.turn / place.turn) < 1.5:
+            least = _ELSEWHERE
+        else:
+            least = _ON_THE_MOVE if self._stride > _BRISK else _AFTER_A_GAP if self.gap else _IN_PLACE
+        texture = self._keyframes.solver.texture
+        now, then = texture.coefficients[:, 0], texture.centres[:, 0]
+        relit = np.abs(now - then).sum() / (then.sum() + 1)
+        return bool(self._correlation() > min(least + max(relit - _SAME_LIGHT, 0), _CERTAIN))
+
+    def _correlation(self) -> float:
+        """Of the picture's gradients with the model's, over the pixels that are known and not covered."""
+        solver = self._keyframes.solver
+        shown = self._keyframes.known * (1 - solver.confidence.cover.ravel()[solver.confidence.cell_of])
+        before, after = self._neighbours[::2].ravel(), self._neighbours[1::2].ravel()
+        both = shown[before] * shown[after]
+        seen, learned = ((texture[after] - texture[before]) * both for texture in (solver.warped, solver.template))
+        return (seen * learned).sum() / (np.sqrt(np.square(seen).sum()) * np.sqrt(np.square(learned).sum()) + 1e-6)

@@ -40,7 +40,7 @@ class Lookout:
         self.asked = True
         return self.finder.landmarker.glance(patch, place)
 
-    def sharpen(self, patch: Patch, sighting: Sighting, parts: tuple[bool, ...]) -> Sighting:
+    def sharpen(self, patch: Patch, sighting: Sighting, parts: Sequence[bool]) -> Sighting:
         """The second half."""
         return self.finder.landmarker.sharpen(patch, sighting, parts)
 
@@ -113,7 +113,7 @@ class OwnLookout(Lookout):
     def glance(self, frame: Frame, patch: Patch, place: Similarity) -> Sighting:
         return self._around(place)
 
-    def sharpen(self, patch: Patch, sighting: Sighting, parts: tuple[bool, ...]) -> Sighting:
+    def sharpen(self, patch: Patch, sighting: Sighting, parts: Sequence[bool]) -> Sighting:
         return sighting
 
     def near(self, frame: Frame, points: np.ndarray) -> Sighting | None:

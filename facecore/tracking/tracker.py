@@ -156,7 +156,7 @@ class Tracker:
         for subject in self.subjects:
             if subject.seen:
                 fitted |= subject.estimate.fitted
-                if self.lookout.asked:
+                if self.lookout.asked and subject.estimate.cover is None:
                     subject.album.offer(frame, subject.estimate, subject.place)
             coasting |= not subject.seen
             faces.append(subject.report(size))

@@ -17,7 +17,7 @@ from facecore.training.batches import Batch, Sampler
 from facecore.training.faces import read_faces, read_pictures
 from facecore.training.networks import LAYERS, Network
 
-STEPS = {"face": 42_000, "eye": 22_000, "mouth": 22_000, "detector": 18_000}
+STEPS = {"face": 42_000, "eye": 22_000, "mouth": 22_000, "jaw": 18_000, "detector": 18_000}
 BATCH = 96
 _HELD_OUT = 40  # one still in this many is kept for validation
 
@@ -37,7 +37,7 @@ def _landmark_losses(outputs: list[torch.Tensor], batch: Batch, view: views.View
     covered = functional.grid_sample(hidden, 2 * place[:, None], align_corners=False)[:, 0, 0]
     weight = is_face[:, None] * (1 - 0.6 * covered) * torch.from_numpy(np.where(view.points < 17, 0.5, 1)).float()
     spread, index = head[:, 2 * count : 3 * count], {point: i for i, point in enumerate(view.points)}
-    upper, lower = np.array([(index[a], index[b]) for a, b in _GAPS if a in index and b in index]).T
+    upper, lower = np.array([(index[a], index[b]) for a, b in _GAPS if a in index and b in index] or [(0, 0)]).T
     losses = {
         "points": (weight * distance).mean(),
         "gaps": 0.4 * (weight[:, upper] * (miss[:, upper] - miss[:, lower])[..., 1].abs()).mean() / views.SPREAD_UNIT,
@@ -117,7 +117,7 @@ def train(name: str, sampler: Sampler, held_out: Sampler, steps: int, checkpoint
 def train_finder(
     faces: list[Path], backgrounds: Path, hands: Path | None, checkpoints: Path, out: Path, steps: dict[str, int]
 ) -> None:
-    """Train all four networks, on one thread, and write a file for `FinderModel.load`. `steps` overrides `STEPS`."""
+    """Train every network, on one thread, and write a file for `FinderModel.load`. `steps` overrides `STEPS`."""
     if set(steps) - set(STEPS) or min(steps.values(), default=1) < 1:
         raise ValueError(f"steps are positive counts for any of {', '.join(STEPS)}, not {steps}")
     check_writable(out)
@@ -130,8 +130,9 @@ def train_finder(
     kept = [face for index, face in enumerate(stills) if index % _HELD_OUT]
     sampler, held_out = Sampler(kept + frames[::2], cut_outs, scenery, 0), Sampler(stills[::_HELD_OUT], cut_outs, scenery, 1)
     checkpoints.mkdir(parents=True, exist_ok=True)
-    arrays = {"mean": sampler.mean}
+    arrays, start = {"mean": sampler.mean}, sampler.rng.bit_generator.state
     for name, count in (STEPS | steps).items():
+        sampler.rng.bit_generator.state = start  # so that retraining one network leaves the others as they were
         network = train(name, sampler, held_out, count, checkpoints / f"{name}.pt")
         arrays |= {f"{name}_{key}": value for key, value in network.export().items()}
     save_archive(out, KIND, VERSION, arrays)

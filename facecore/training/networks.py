@@ -24,10 +24,10 @@ def _linear(source: int, channels: int) -> Layer:
     return Layer(source, channels, kernel=1, pad=0, relu=False)
 
 
-def _part(last_side: int, points: int) -> list[Layer]:
+def _part(points: int) -> list[Layer]:
     trunk = [Layer(0, 16, 4, 2), Layer(1, 32, stride=2), Layer(2, 32, skip=2), Layer(3, 64, stride=2)]
     trunk += [Layer(4, 64, skip=4), Layer(5, 64, stride=2)]
-    return [*trunk, Layer(6, 128, last_side, pad=0), _linear(7, 3 * points)]
+    return [*trunk, Layer(6, 128, 3, pad=0), _linear(7, 3 * points)]
 
 
 # The last layer of a landmark network gives x and y for each point, then each point's spread.
@@ -51,8 +51,9 @@ LAYERS = {
         Layer(8, 192, 4, pad=0),
         _linear(15, 3 * 68 + 1),
     ],
-    "eye": _part(3, 11),
-    "mouth": _part(3, 28),
+    "eye": _part(11),
+    "mouth": _part(28),
+    "jaw": _part(9),
     # For each cell: a score, the offset to the face's centre, the logarithm of its size, and its roll.
     "detector": [
         Layer(0, 16, 6, 4),

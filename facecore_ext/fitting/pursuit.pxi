@@ -12,11 +12,17 @@ cdef inline void dilate(const float *grid, alone out) noexcept nogil:
         out[i] = max(across[i - CELLS], across[i], across[i + CELLS])
 
 
+ctypedef fused coordinate:
+    float
+    double
+
+
 cdef class Pursuit:
     """The state of one followed shape. One thread uses it at a time.
 
     `placer` (2, V) holds complex weights that give the turn and the shift of the shape's own frame, over which
     the confidence's grid lies with cells `cell` wide. `alertness` (V,) weighs each vertex's surprise in `alarm`.
+    Callers give points for the first vertices only: vertex v moves with vertex `sources[v]`.
 
     After `fit`: `surprises`, `covers` and `hiddenness` (V,) are the pooled residual, the cover given to `hide`,
     and the chance of being hidden that follows from both.
@@ -31,14 +37,16 @@ cdef class Pursuit:
     cdef readonly float support  # the share of the known pixels that the model explains
     cdef readonly float relit  # the largest relative change in a block's contrast since it was learned
     cdef readonly float deformed  # how far the shape has deformed since `correct` (RMS, in its units)
-    cdef readonly float most_hidden
-    cdef public float momentum, odds, calm, most_odds, reach, margin, least_clear
+    cdef readonly float most_hidden, most_covered  # over the vertices that are watched
+    cdef public float odds, calm, most_odds, margin, least_clear
     cdef public int coarse_iterations, fine_iterations
     cdef Scene scenes[2]
     cdef object image
     cdef float[:, ::1] half
-    cdef double complex shift, cell, corner  # `shift` is where the shape was a frame ago
-    cdef float cell_side, rate  # `rate` is 1 / the last time step, or 0 at rest
+    cdef double complex cell, corner
+    cdef float cell_side
+    cdef int given
+    cdef int *sources
     cdef bint awaiting  # `hide` was called since the last `fit`
     cdef float *now
     cdef float *prior
@@ -49,7 +57,7 @@ cdef class Pursuit:
     cdef float *chance
     cdef float *parameters  # at the last `correct`
 
-    def __cinit__(self, Keyframes coarse not None, Keyframes fine not None, placer, alertness, float cell):
+    def __cinit__(self, Keyframes coarse not None, Keyframes fine not None, placer, alertness, sources, float cell):
         cdef Shape shape = fine.mesh.shape
         cdef Arena arena = Arena()
         cdef int count = shape.vertices
@@ -58,6 +66,10 @@ cdef class Pursuit:
         self.arena, self.shape, self.coarse, self.fine, self.cell_side = arena, shape, coarse, fine, cell
         self.placer = arena.keep(checked(placer, np.complex64, (2, count), "the placer"))
         self.alertness = arena.keep(checked(alertness, np.float32, (count,), "the alertness"))
+        sources = checked(sources, np.int32, (count,), "the sources")
+        if not 0 <= sources.min() <= sources.max() < count:
+            raise ValueError("a source is not a vertex")
+        self.sources, self.given = <int *>arena.keep(sources), sources.max() + 1
         self.now, self.prior, self.readings = arena.floats(2 * count), arena.floats(2 * count), arena.floats(4 * count)
         self.cover, self.chance, self.parameters = arena.floats(GRID), arena.floats(GRID), arena.floats(shape.row)
         self.points, self.expected = view_of(arena, self.now, count, 2), view_of(arena, self.prior, count, 2)
@@ -78,22 +90,28 @@ cdef class Pursuit:
         """The turn and the shift of the present points."""
         return self._place(self.now)
 
-    def predict(self, float dt):
-        """Move on by `dt` seconds: `expected` becomes the points, carried by their velocity. Gives its place."""
-        cdef double complex before = self._place(self.now)[1], push
-        cdef int i
-        push = (before - self.shift) * self.rate * self.momentum * dt
-        self.shift, self.rate = before, 1 / max(dt, 1e-3)
-        for i in range(self.shape.vertices):
-            self.prior[2 * i], self.prior[2 * i + 1] = self.now[2 * i] + push.real, self.now[2 * i + 1] + push.imag
+    cdef int _shift(self, float *out, const coordinate[:, ::1] points, const float *gains) except -1:
+        """`out` = the vertices, each moved as its source would move by its share of the way to `points`."""
+        cdef float moves[4096]
+        cdef int i, k, count = self.shape.vertices
+        if points is None or points.shape[0] != self.given or points.shape[1] != 2:
+            raise ValueError(f"the points must have the shape ({self.given}, 2)")
+        for i in range(2 * count):
+            k = self.sources[i // 2]
+            moves[i] = self.now[i] + (gains[k] if gains else 1) * (points[k, i % 2] - self.now[2 * k + i % 2])
+        copy(out, moves, 2 * count)
+        return 0
+
+    def expect(self, const float[:, ::1] points):
+        """Have the next fit start from `points`, and hold it to them. Gives their turn and shift."""
+        self._shift(self.prior, points, NULL)
         return self._place(self.prior)
 
     def restart(self, const float[:, ::1] points):
-        """Put the shape at `points`, at rest."""
+        """Put all the vertices at `points`."""
         copy(self.now, self.shape.coordinates(points), 2 * self.shape.vertices)
         self.shape.constrain(self.now, self.parameters)
         copy(self.prior, self.now, 2 * self.shape.vertices)
-        self.rate = 0
         self.coarse.settle()
         self.fine.settle()
 
@@ -127,8 +145,16 @@ cdef class Pursuit:
         for i in range(GRID):
             covered[i] = min(self.cover[i] + self.margin * covered[i], <float>1)
         copy(self.coarse.solver.confidence.covered, covered, GRID)
-        self._read(self.cover, self.readings + self.shape.vertices)
+        self._read_cover()
         self.awaiting = True
+
+    cdef void _read_cover(self) noexcept nogil:
+        cdef float *covers = self.readings + self.shape.vertices
+        cdef int i
+        self._read(self.cover, covers)
+        self.most_covered = 0
+        for i in range(self.shape.vertices):
+            self.most_covered = max(self.most_covered, covers[i] if self.alertness[i] > 0 else 0)
 
     cdef void _read(self, const float *grid, float *out) noexcept nogil:
         """A grid's value under each vertex."""
@@ -145,21 +171,15 @@ cdef class Pursuit:
         cdef const float *surprise = self.fine.solver.confidence.pooled
         cdef const float *cover = self.cover
         cdef int i, k, count = self.shape.vertices
-        cdef float near[GRID]
         cdef float worst[4]
         cdef float value, odds
         cdef alone chance = self.chance
-        copy(near, cover, GRID)
-        smooth(near)
-        smooth(near)
-        clear(near, 2 * CELLS)
-        clear(near + GRID - 2 * CELLS, 2 * CELLS)
         for i in range(GRID):
             value = clamp(surprise[i] / self.calm, 0.3, self.most_odds)
-            odds = self.odds * value * (cover[i] + <float>0.001 + self.reach * (value / self.most_odds) * near[i] / 256)
+            odds = self.odds * value * (cover[i] + <float>0.001)
             chance[i] = odds / (odds + <float>1.001 - cover[i])
         self._read(surprise, self.readings)
-        self._read(cover, self.readings + count)
+        self._read_cover()
         self._read(chance, self.readings + 2 * count)
         if self.awaiting:
             copy(self.readings + 3 * count, self.readings, count)
@@ -218,16 +238,11 @@ cdef class Pursuit:
         self.awaiting = False
         return <int>stop
 
-    def correct(self, const double[:, ::1] points, const float[::1] gains, const int[::1] sources):
-        """Move each vertex as vertex `sources[v]` would move, by its share `gains` of the way to `points`."""
-        cdef float moves[4096]
-        cdef int i, k, count = self.shape.vertices
-        if points.shape[1] != 2 or not gains.shape[0] == points.shape[0] <= count == sources.shape[0]:
-            raise ValueError("the points, their gains and the sources do not fit the shape")
-        for i in range(2 * count):
-            k = max(min(sources[i // 2], points.shape[0] - 1), 0)
-            moves[i] = gains[k] * (points[k, i % 2] - self.now[2 * k + i % 2]) if points.shape[0] else 0
-        add_scaled(self.now, 1, moves, 2 * count)
+    def correct(self, const double[:, ::1] points, const float[::1] gains):
+        """Move each point by its share `gains` of the way to `points`."""
+        if gains is None or gains.shape[0] != self.given:
+            raise ValueError(f"there must be {self.given} gains")
+        self._shift(self.now, points, &gains[0])
         self.shape.constrain(self.now, self.parameters)
         self._assess()
         self.awaiting, self.deformed = False, 0

@@ -20,3 +20,14 @@ def test_it_recovers_from_nan_and_refuses_too_few_points():
     assert (steadier.update(points, 1, 0) == 1).all()
     with pytest.raises(ValueError, match="at least 3"):
         steadier.update(points[:2], 1, 0)
+
+
+def test_an_opinion_counts_for_less_where_it_is_unusually_unsure_or_covered():
+    arbiter, fitted = motion.Arbiter(3), np.zeros((3, 2), np.float32)
+    opinion, clear = np.array([[0, 1.0], [0, 4], [0, 7]]), np.zeros(3, np.float32)
+    assert arbiter.weigh(opinion, np.float32([1, 1, 2]), fitted, clear, 50, 0.1, 0) == 2
+    np.testing.assert_allclose(arbiter.gains, 1 / 1.1, rtol=1e-4)
+    arbiter.weigh(opinion, np.float32([1, 2, 2]), fitted, np.float32([0, 0, 1]), 50, 0.1, 0)
+    np.testing.assert_allclose(arbiter.gains, [1 / 1.1, 1 / 2.6, 1 / 11.1], rtol=1e-4)
+    with pytest.raises(ValueError, match="3 points"):
+        arbiter.weigh(opinion[:2], clear, fitted, clear, 50, 0.1, 0)

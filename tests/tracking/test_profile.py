@@ -60,8 +60,9 @@ def test_enrolment_names_what_it_cannot_use(tmp_path):
         facecore.enroll(tmp_path / "wall.avi")
     cv2.imwrite(str(tmp_path / "a.png"), draw().frame)
     write_pts(tmp_path / "a.pts", draw().points[:20])
-    with pytest.raises(ValueError, match="20 points"):
-        facecore.enroll([tmp_path / "a.pts"])
+    for name in ("a.pts", "a.png"):
+        with pytest.raises(ValueError, match="20 points"):
+            facecore.enroll([tmp_path / name])
 
 
 def test_a_version_1_profile_opens_whole():

@@ -1,3 +1,5 @@
+from itertools import islice, pairwise
+
 import numpy as np
 import pytest
 from scenes import draw, error, follow
@@ -44,8 +46,11 @@ def test_someone_who_takes_anothers_place_gets_a_fresh_id():
     assert sorted(map(list, people.values())) == [[1], [2], [3]]
 
 
-def test_a_cut_to_another_person_changes_the_id():
-    assert [face.id for face in follow([draw(2).frame] * 5 + [draw(3).frame] * 2)] == [0] * 5 + [1] * 2
+def test_a_cut_to_another_person_in_the_same_studio_changes_the_id(data):
+    names = ("bbaf2n", "brbk7n", "lbax4n", "lrwp9a", "sbia1a")
+    clips = [[frame for _, frame in islice(Video(data / f"video/train/grid_{name}.mpg"), 4, 14)] for name in names]
+    for first, second in pairwise(clips):
+        assert [face.id for face in follow(first + second[:2])] == [0] * 10 + [1] * 2
 
 
 def test_three_real_people_never_share_an_id(data):

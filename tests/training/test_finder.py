@@ -53,9 +53,9 @@ def test_a_finder_is_trained_from_a_folder_of_annotated_images_and_resumes(tmp_p
         write_pts(tmp_path / "faces" / f"{index}.pts", drawing.points)
     cv2.imwrite(str(tmp_path / "walls" / "wall.png"), drawing.frame[:60, :60])
     arguments = ["finder", tmp_path / "faces", "--backgrounds", tmp_path / "walls", "--checkpoints", tmp_path / "kept"]
-    arguments += ["--steps", "face=2", "eye=2", "mouth=2", "detector=2", "-o"]
+    arguments += ["--steps", "face=2", "eye=2", "mouth=2", "jaw=2", "detector=2", "-o"]
     main([*map(str, arguments), str(tmp_path / "first.npz")])
-    assert capsys.readouterr().out.count("2/2") == 4
+    assert capsys.readouterr().out.count("2/2") == 5
     main([*map(str, arguments), str(tmp_path / "again.npz")])
     assert capsys.readouterr().out == ""
     first, again = (np.load(tmp_path / name)["face_weights"] for name in ("first.npz", "again.npz"))
