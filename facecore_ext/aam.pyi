@@ -110,8 +110,6 @@ class Solver:
 class Keyframes:
     solver: Solver
     known: np.ndarray
-    noise: np.ndarray
-    uses: np.ndarray
     rate: float
     floor: float
     evenness: float
@@ -123,8 +121,6 @@ class Pursuit:
     coarse: Keyframes
     fine: Keyframes
     points: np.ndarray
-    expected: np.ndarray
-    surprises: np.ndarray
     covers: np.ndarray
     hiddenness: np.ndarray
     alarm: float
@@ -142,7 +138,13 @@ class Pursuit:
     coarse_iterations: int
     fine_iterations: int
     def __init__(
-        self, coarse: Keyframes, fine: Keyframes, placer: ArrayLike, alertness: ArrayLike, sources: ArrayLike, cell: float
+        self,
+        coarse: Keyframes,
+        fine: Keyframes,
+        placer: ArrayLike,
+        alertness: ArrayLike,
+        sources: ArrayLike,
+        cell: float,
     ) -> None: ...
     def place(self) -> tuple[complex, complex]: ...
     def expect(self, points: np.ndarray) -> tuple[complex, complex]: ...

@@ -76,7 +76,9 @@ cdef struct Source:
     float luma[3]
 
 
-cdef void _grey_line(const Source *frame, const int *rows, const float *weights, Py_ssize_t jump, float *mixed, float *line) noexcept nogil:
+cdef void _grey_line(
+    const Source *frame, const int *rows, const float *weights, Py_ssize_t jump, float *mixed, float *line
+) noexcept nogil:
     """Blend `taps` rows of the frame, whose indices and weights lie `jump` apart, into one grey line."""
     cdef const unsigned char *sources[MOST_TAPS]
     cdef float blend[MOST_TAPS]
@@ -136,7 +138,10 @@ def sample(const unsigned char[:, :, :] frame, luma, float left, float top, floa
     with nogil:
         _taps(top, step, rows, frame.shape[0], source.taps, y_index, y_weight)
         for band in range(bands):
-            _band(left + band * LANES * step, step, columns - band * LANES, width, depth, firsts + band, x_weight + band * depth * LANES)
+            _band(
+                left + band * LANES * step, step, columns - band * LANES, width, depth, firsts + band,
+                x_weight + band * depth * LANES,
+            )
         first = firsts[0]
         source.pixels, source.count = &frame[0, first, 0], firsts[bands - 1] + depth - first
         length, y = padded(source.count), 0
@@ -152,8 +157,8 @@ def sample(const unsigned char[:, :, :] frame, luma, float left, float top, floa
             for band in range(bands):
                 clear(tile, BATCH * LANES)
                 add_product(
-                    height, LANES, rows_of(lines + firsts[band] - first, length, depth), x_weight + band * depth * LANES,
-                    LANES, tile, LANES,
+                    height, LANES, rows_of(lines + firsts[band] - first, length, depth),
+                    x_weight + band * depth * LANES, LANES, tile, LANES,
                 )
                 for i in range(height):
                     if columns - band * LANES >= LANES:

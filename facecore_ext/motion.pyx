@@ -4,7 +4,7 @@ import numpy as np
 
 
 cdef class Steadier:
-    """A Kalman filter for points at rest, whose process noise is whatever movement the measurement noise cannot explain.
+    """A Kalman filter for points at rest, whose process noise is the movement that measurement noise cannot explain.
 
     The points from `starts[g]` to `starts[g + 1]` form a group with one gain, so that a blink does not unsteady
     the mouth. A clear move passes in full, in the same frame.
@@ -26,7 +26,7 @@ cdef class Steadier:
         self.variances[:] = 1e9
 
     def update(self, const float[:, ::1] points, float noise, float drift):
-        """The filtered points, in a new array. `noise` is the measurement's RMS error; `drift` the least process noise."""
+        """New, filtered points. `noise` is the measurement's RMS error; `drift` the least process noise."""
         cdef int group, i, first, last
         cdef float moved, dx, dy, gain, variance
         if points is None or points.shape[0] < self.state.shape[0] or points.shape[1] != 2:
@@ -42,8 +42,9 @@ cdef class Steadier:
             variance = self.variances[group] + drift + moved * moved * moved / 8
             self.variances[group] = gain = variance / (variance + 1) if variance < 1e6 else 1
             for i in range(first, last):
-                view[i, 0] = self.state[i, 0] = points[i, 0] + (1 - gain) * (self.state[i, 0] - points[i, 0]) if gain < 1 else points[i, 0]
-                view[i, 1] = self.state[i, 1] = points[i, 1] + (1 - gain) * (self.state[i, 1] - points[i, 1]) if gain < 1 else points[i, 1]
+                dx, dy = self.state[i, 0] - points[i, 0], self.state[i, 1] - points[i, 1]
+                view[i, 0] = self.state[i, 0] = points[i, 0] + (1 - gain) * dx if gain < 1 else points[i, 0]
+                view[i, 1] = self.state[i, 1] = points[i, 1] + (1 - gain) * dy if gain < 1 else points[i, 1]
         return out
 
 
@@ -61,8 +62,8 @@ cdef class Arbiter:
         self.shares = self.gains
 
     def weigh(
-        self, const double[:, ::1] opinion not None, const float[::1] spreads not None, const float[:, ::1] fitted not None,
-        const float[::1] covers not None, float unit, float wariness, float rate,
+        self, const double[:, ::1] opinion not None, const float[::1] spreads not None,
+        const float[:, ::1] fitted not None, const float[::1] covers not None, float unit, float wariness, float rate,
     ):
         """Gives how many fitted points lie over three spreads from the opinion.
 
@@ -77,7 +78,9 @@ cdef class Arbiter:
         for i in range(count):
             spread, dx, dy = spreads[i] / unit, opinion[i, 0] - fitted[i, 0], opinion[i, 1] - fitted[i, 1]
             astray += dx * dx + dy * dy > 9 * spreads[i] * spreads[i]
-            self.usual[i] += (1 if spread < self.usual[i] else rate if covers[i] < 0.05 else 0) * (spread - self.usual[i])
+            self.usual[i] += (
+                (1 if spread < self.usual[i] else rate if covers[i] < 0.05 else 0) * (spread - self.usual[i])
+            )
             spread /= self.usual[i]
             self.shares[i] = 1 / (1 + wariness * spread * spread * spread * spread + 10 * covers[i])
         return astray

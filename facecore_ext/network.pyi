@@ -4,7 +4,7 @@ class Weights:
     def __init__(self, table: np.ndarray, values: np.ndarray) -> None: ...
 
 class Runner:
-    outputs: list[np.ndarray]
+    outputs: tuple[np.ndarray, ...]
     def __init__(self, weights: Weights, height: int, width: int) -> None: ...
     def run(self) -> None: ...
     def chances(self, layer: int) -> np.ndarray: ...
@@ -12,7 +12,13 @@ class Runner:
 class Locator:
     runner: Runner
     def __init__(
-        self, runner: Runner, rest: np.ndarray, side: float, offset_unit: float, spread_unit: float, contrast_floor: float
+        self,
+        runner: Runner,
+        rest: np.ndarray,
+        side: float,
+        offset_unit: float,
+        spread_unit: float,
+        contrast_floor: float,
     ) -> None: ...
     def locate(
         self,

@@ -82,20 +82,21 @@ cdef class Runner:
 
     cdef Weights weights
     cdef Layer layers[64]
-    cdef readonly list outputs
+    cdef readonly tuple outputs  # they own the layers' memory
 
     def __cinit__(self, Weights weights not None, int height, int width):
         cdef Layer *layer
         cdef float[:, :, ::1] view
         cdef int i
-        self.outputs = []
+        outputs = []
         for i in range(weights.count):
             self.layers[i] = weights.layers[i]
             layer = &self.layers[i]
             if i:
                 height = self.layers[layer.source].height + 2 * layer.pad - layer.kernel
                 width = self.layers[layer.source].width + 2 * layer.pad - layer.kernel
-                height, width = (height // layer.stride + 1, width // layer.stride + 1) if min(height, width) >= 0 else (0, 0)
+                height = height // layer.stride + 1 if height >= 0 else 0
+                width = width // layer.stride + 1 if width >= 0 else 0
             if min(height, width) < 1:
                 raise ValueError("the image is too small for this network")
             layer.height, layer.width, layer.row = height, width, (width + 2 * layer.rim) * layer.stored
@@ -104,8 +105,8 @@ cdef class Runner:
             block = block.reshape(height + 2 * layer.rim, -1, layer.stored)
             view = block
             layer.pixels = &view[layer.rim, layer.rim, 0]
-            self.outputs.append(block[layer.rim : layer.rim + height, layer.rim : layer.rim + width, : layer.channels])
-        self.weights = weights
+            outputs.append(block[layer.rim : layer.rim + height, layer.rim : layer.rim + width, : layer.channels])
+        self.weights, self.outputs = weights, tuple(outputs)
 
     cdef void forward(self) noexcept nogil:
         cdef int i
@@ -151,8 +152,10 @@ cdef class Locator:
     cdef float[:, ::1] rest
     cdef float side, offset_unit, spread_unit, contrast_floor
 
-    def __cinit__(self, Runner runner not None, rest, float side, float offset_unit, float spread_unit, float contrast_floor):
-        self.runner, self.rest, self.side = runner, np.array(rest, np.float32), side
+    def __cinit__(
+        self, Runner runner not None, rest, float side, float offset_unit, float spread_unit, float contrast_floor
+    ):
+        self.runner, self.rest, self.side = runner, np.array(rest, np.float32, order="C"), side
         self.offset_unit, self.spread_unit, self.contrast_floor = offset_unit, spread_unit, contrast_floor
         if (self.rest.shape[1] != 2 or runner.layers[runner.weights.count - 1].channels < 3 * self.rest.shape[0]
                 or not runner.layers[0].width == runner.layers[0].height <= 256):
@@ -182,8 +185,8 @@ cdef class Locator:
             centre += (points[chosen[i], 0] + 1j * points[chosen[i], 1]) / count
         with nogil:
             cut(
-                picture, (centre - origin) / step - (across + 1j * pixel) * (0.5 * crop.width - 0.5), across, 1j * pixel,
-                crop.pixels, crop.height, crop.width, crop.row, self.contrast_floor,
+                picture, (centre - origin) / step - (across + 1j * pixel) * (0.5 * crop.width - 0.5),
+                across, 1j * pixel, crop.pixels, crop.height, crop.width, crop.row, self.contrast_floor,
             )
             self.runner.forward()
             for i in range(count):
@@ -191,7 +194,10 @@ cdef class Locator:
                 x = self.rest[i, 0] + self.offset_unit * clamp(head[2 * i], -100, 100)
                 y = self.rest[i, 1] + self.offset_unit * clamp(head[2 * i + 1], -100, 100)
                 seen = centre + turn * ((-x if mirrored else x) + 1j * y)
-                spread = expf(clamp(head[2 * count + i], -5, 5)) * self.spread_unit * sqrtf(turn.real * turn.real + turn.imag * turn.imag)
+                spread = (
+                    expf(clamp(head[2 * count + i], -5, 5)) * self.spread_unit
+                    * sqrtf(turn.real * turn.real + turn.imag * turn.imag)
+                )
                 gain = 1 / (1 + spread * spread / (doubt * spreads[k] * spreads[k])) if doubt > 0 else 1
                 points[k, 0] += gain * (seen.real - points[k, 0])
                 points[k, 1] += gain * (seen.imag - points[k, 1])

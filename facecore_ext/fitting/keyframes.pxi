@@ -8,19 +8,18 @@ cdef class Keyframes:
     """Keeps a solver's texture modes filled with past views, and its residual model up to date.
 
     Each block has keyframes of its own. `shifts` (P,) is how far from the solution each partition expects the
-    points to be. `known` is 1 for the pixels that have been seen, `noise` their mean squared residual, and
-    `uses` (blocks, m) how much each keyframe has served of late.
+    points to be. `known` is 1 for the pixels that have been seen.
     """
 
     cdef Arena arena
     cdef readonly Solver solver
-    cdef readonly object known, noise, uses
+    cdef readonly object known
     cdef public float rate, floor, evenness, novelty, gain
     cdef Mesh mesh
     cdef Texture texture
     cdef float *seen
-    cdef float *power
-    cdef float *use
+    cdef float *power  # each pixel's mean squared residual
+    cdef float *use  # (blocks, m): how much each keyframe has served of late
     cdef float *shifts
     cdef float *scratch  # (4, row): a new view, which of its pixels are clear, and its gradient
 
@@ -30,10 +29,9 @@ cdef class Keyframes:
         self.arena, self.solver, self.mesh, self.texture = Arena(), solver, solver.mesh, solver.texture
         self.shifts = self.arena.keep(checked(shifts, np.float32, (solver.confidence.partitions,), "the shifts"))
         self.seen, self.power = self.arena.floats(self.mesh.row), self.arena.floats(self.mesh.row)
-        self.use, self.scratch = self.arena.floats(self.mesh.blocks * self.texture.row), self.arena.floats(4 * self.mesh.row)
+        self.use = self.arena.floats(self.mesh.blocks * self.texture.row)
+        self.scratch = self.arena.floats(4 * self.mesh.row)
         self.known = view_of(self.arena, self.seen, 1, self.mesh.pixels)[0]
-        self.noise = view_of(self.arena, self.power, 1, self.mesh.pixels)[0]
-        self.uses = view_of(self.arena, self.use, self.mesh.blocks, self.texture.row)[:, : self.texture.count]
         solver.confidence.precisions[:] = 0
 
     cdef void _find_clear(self, const float *hidden) noexcept nogil:
@@ -130,7 +128,8 @@ cdef class Keyframes:
         self.mesh.gradient(self.scratch, self.scratch + 2 * row)
         for block in range(self.mesh.blocks):
             first, count = self.mesh.first(block), self.mesh.first(block + 1) - self.mesh.first(block)
-            typical = dot(power + first, seen + first, count) / (dot(seen + first, seen + first, count) + 1) + self.floor
+            typical = dot(power + first, seen + first, count) / (dot(seen + first, seen + first, count) + 1)
+            typical += self.floor
             for p in range(self.solver.confidence.partitions):
                 variance, shift = self.solver.confidence.variance + p * row, self.shifts[p] * self.shifts[p]
                 for i in range(first, first + count):

@@ -24,14 +24,14 @@ cdef class Pursuit:
     the confidence's grid lies with cells `cell` wide. `alertness` (V,) weighs each vertex's surprise in `alarm`.
     Callers give points for the first vertices only: vertex v moves with vertex `sources[v]`.
 
-    After `fit`: `surprises`, `covers` and `hiddenness` (V,) are the pooled residual, the cover given to `hide`,
-    and the chance of being hidden that follows from both.
+    After `fit`: `covers` and `hiddenness` (V,) are the cover given to `hide`, and the chance of being hidden
+    that follows from it and the pooled residual.
     """
 
     cdef Arena arena
     cdef Shape shape
     cdef readonly Keyframes coarse, fine
-    cdef readonly object points, expected, surprises, covers, hiddenness
+    cdef readonly object points, covers, hiddenness
     cdef readonly float alarm  # the mean surprise of the four most surprised vertices that are not covered
     cdef readonly float vacated  # how many covered vertices have come to match the model since `hide`
     cdef readonly float support  # the share of the known pixels that the model explains
@@ -72,8 +72,8 @@ cdef class Pursuit:
         self.sources, self.given = <int *>arena.keep(sources), sources.max() + 1
         self.now, self.prior, self.readings = arena.floats(2 * count), arena.floats(2 * count), arena.floats(4 * count)
         self.cover, self.chance, self.parameters = arena.floats(GRID), arena.floats(GRID), arena.floats(shape.row)
-        self.points, self.expected = view_of(arena, self.now, count, 2), view_of(arena, self.prior, count, 2)
-        self.surprises, self.covers, self.hiddenness = view_of(arena, self.readings, 3, count)
+        self.points = view_of(arena, self.now, count, 2)
+        self.covers, self.hiddenness = view_of(arena, self.readings + count, 2, count)
         self.half = np.empty((2, 2), np.float32)
 
     cdef (double complex, double complex) _place(self, const float *points) noexcept nogil:
@@ -118,14 +118,19 @@ cdef class Pursuit:
     def show(self, const float[:, ::1] image, double complex origin, float step, size):
         """Take the picture that `fit` and `learn` work on, as in `Solver.fit`. It must not change meanwhile."""
         cdef Picture picture = picture_of(image)
+        if min(picture.height, picture.width) < 4:
+            raise ValueError("a picture to fit is at least 4 pixels a side")
+        self.image = None  # until both levels are whole
         if self.half.shape[0] != picture.height // 2 or self.half.shape[1] != picture.width // 2:
             self.half = np.empty((picture.height // 2, picture.width // 2), np.float32)
-        self.scenes[0].picture, self.scenes[1].picture, self.image = picture_of(self.half), picture, image
-        self.scenes[0].x, self.scenes[0].y, self.scenes[0].step = origin.real + step / 2, origin.imag + step / 2, 2 * step
+        self.scenes[0].picture, self.scenes[1].picture = picture_of(self.half), picture
+        self.scenes[0].x, self.scenes[0].y = origin.real + step / 2, origin.imag + step / 2
+        self.scenes[0].step = 2 * step
         self.scenes[1].x, self.scenes[1].y, self.scenes[1].step = origin.real, origin.imag, step
         self.scenes[0].width, self.scenes[0].height = self.scenes[1].width, self.scenes[1].height = size
         if not shrink(picture, &self.half[0, 0]):
             raise MemoryError
+        self.image = image
 
     def lay(self, double complex turn, double complex shift):
         """Lay the grid over this place."""
@@ -219,15 +224,19 @@ cdef class Pursuit:
         self.deformed = sqrtf(self.deformed / self.shape.vertices)
 
     def fit(self, float strength):
-        """Fit both levels, starting from `expected` and held to it by the solvers' priors. Says why they stopped."""
+        """Fit both levels, from the points of `expect` and held to them by the solvers' priors. Says why they stopped."""
         cdef Stop stop
         if self.image is None:
             raise ValueError("no picture has been shown")
         with nogil:
             copy(self.now, self.prior, 2 * self.shape.vertices)
-            stop = self.coarse.solver.run(&self.scenes[0], self.now, self.prior, strength, 0, self.coarse_iterations, 0, True)
+            stop = self.coarse.solver.run(
+                &self.scenes[0], self.now, self.prior, strength, 0, self.coarse_iterations, 0, True
+            )
             if stop <= ITERATIONS:
-                stop = self.fine.solver.run(&self.scenes[1], self.now, self.prior, strength, 0, self.fine_iterations, 0, True)
+                stop = self.fine.solver.run(
+                    &self.scenes[1], self.now, self.prior, strength, 0, self.fine_iterations, 0, True
+                )
             self._assess()
             self._appraise()
             if stop > ITERATIONS:
