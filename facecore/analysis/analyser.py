@@ -1,7 +1,5 @@
 """Analyse one person's points, frame by frame or over a whole clip."""
 
-from math import inf
-
 import numpy as np
 
 from facecore.analysis.camera import Camera
@@ -12,10 +10,8 @@ from facecore_ext import pose
 
 
 def _checked(camera: Camera) -> tuple[float, float, float, float]:
-    fx, fy, cx, cy = camera
-    if not (0 < fx < inf and 0 < fy < inf and abs(cx + cy) < inf):
-        raise ValueError(f"a camera needs positive focal lengths and a finite centre, not {camera}")
-    return fx, fy, cx, cy
+    Camera.check(camera)
+    return camera
 
 
 class Analyser:

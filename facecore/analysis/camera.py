@@ -1,5 +1,6 @@
 """The pinhole camera and its axes: x to the picture's right, y up, z toward the viewer."""
 
+import math
 from typing import NamedTuple
 
 import cv2
@@ -22,6 +23,11 @@ class Camera(NamedTuple):
             raise ValueError(f"a frame's width and height must be positive, not {size}")
         focal = float(max(width, height))
         return cls(focal, focal, (width - 1) / 2, (height - 1) / 2)
+
+    def check(self) -> None:
+        """Raise unless these intrinsics could be a camera's."""
+        if not (all(map(math.isfinite, self)) and min(self[:2]) > 0):
+            raise ValueError(f"a camera needs positive focal lengths and a finite centre, not {self}")
 
     def project(self, points: np.ndarray) -> np.ndarray:
         """The pixels of (..., 3) points in the camera's frame, where what is in view has a negative z."""

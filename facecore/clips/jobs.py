@@ -1,6 +1,5 @@
 """Track one video from file to files. A job is plain data, so it can be sent to another process."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -32,8 +31,8 @@ class Settings:
     smooth: bool = True
 
     def __post_init__(self) -> None:
-        if self.camera and not (min(self.camera[:2]) > 0 and all(map(math.isfinite, self.camera))):
-            raise ValueError(f"a camera needs positive focal lengths and a finite centre, not {self.camera}")
+        if self.camera:
+            self.camera.check()
 
     @property
     def files(self) -> list[FilePath]:

@@ -78,13 +78,17 @@ class OwnLookout(Lookout):
         self._own = own
 
     def _complete(self, found: Any) -> Sighting:
-        points, score, visibility = (*found, None)[:3] if isinstance(found, tuple | list) else (
-            found.points, found.score, getattr(found, "visibility", None)
-        )
-        points = np.array(points, np.float64)
+        if hasattr(found, "points"):
+            found = found.points, found.score, getattr(found, "visibility", None)
+        if not isinstance(found, tuple | list) or len(found) not in (2, 3):
+            raise TypeError("a finder gives a list of sightings, each (points, score) or (points, score, visibility)")
+        points, score, visibility = found[0], found[1], found[2] if len(found) > 2 else None
+        points = np.array(points, np.float64, order="C")
         visibility = np.ones(POINT_COUNT) if visibility is None else np.array(visibility, np.float64).clip(0, 1)
         if points.shape != (POINT_COUNT, 2) or visibility.shape != (POINT_COUNT,):
-            raise ValueError(f"a finder gives (68, 2) points and (68,) visibilities, not {points.shape} and {visibility.shape}")
+            raise ValueError(
+                f"a finder gives (68, 2) points and (68,) visibilities, not {points.shape} and {visibility.shape}"
+            )
         if not ((np.abs(points) < 1e6).all() and np.isfinite(visibility).all() and abs(self.place(points).turn) > 1):
             raise ValueError("a finder gave points that are not finite, or that all lie in one place")
         place = self.place(points)
@@ -93,11 +97,15 @@ class OwnLookout(Lookout):
         near = np.exp(-0.5 * np.abs((cells[..., None] - to_complex(points)) / (self._REACH * place.turn)) ** 2)
         grid = 255 * (near @ (1 - visibility)) / (near.sum(-1) + 0.05)
         cover = Cover(grid.astype(np.uint8), Similarity(cell, corner).matrix())
-        return Sighting(points, float(score), visibility, np.float32(self._SPREAD * abs(place.turn) * (5 - 4 * visibility)), cover)
+        spread = (self._SPREAD * abs(place.turn) * (5 - 4 * visibility)).astype(np.float32)
+        return Sighting(points, float(score), visibility, spread, cover)
 
     def _ask(self, box: Box | None) -> list[Sighting]:
         self.asked = True
-        return [seen for seen in map(self._complete, self._own(self.source, box)) if seen.score >= 0.5]
+        found = self._own(self.source, box)
+        if not isinstance(found, Iterable):
+            raise TypeError(f"a finder gives a list of sightings, empty if there is no face, not {found!r}")
+        return [seen for seen in map(self._complete, found) if seen.score >= 0.5]
 
     def _around(self, place: Similarity) -> Sighting:
         side = 1.6 * abs(place.turn)

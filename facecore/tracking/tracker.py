@@ -56,6 +56,14 @@ def _method(name: str | Method) -> Method:
     raise ValueError(f"method is {name!r}; accepted are {', '.join(METHODS)}")
 
 
+def _check_camera(camera: Any) -> None:
+    from facecore.analysis import Camera
+
+    if not isinstance(camera, Camera):
+        raise TypeError(f"camera is a facecore.Camera, not {type(camera).__name__}")
+    camera.check()
+
+
 def _checked_box(box: Any) -> Box:
     values = tuple(map(float, box))
     if len(values) != 4 or not all(abs(value) <= 2 * LARGEST_SIDE for value in values) or min(values[2:]) < 1:
@@ -85,6 +93,8 @@ class Tracker:
         if operator.index(max_faces) < 1:
             raise ValueError(f"max_faces is 1 or more, not {max_faces}")
         check_pixel_format(pixel_format)
+        if camera is not None:
+            _check_camera(camera)
         if finder is None or isinstance(finder, FinderModel):
             self.lookout = Lookout(Finder(finder))
         elif callable(finder):
@@ -178,7 +188,7 @@ class Tracker:
             if len(known) < self._max_faces:
                 self._admit_all(frame, dt, lookout.search(frame, known, afresh))
         elif not any(subject.seen and subject.lies_in(box) for subject in self.subjects):
-            if sighting := next(lookout.within(frame, box), None):
+            for sighting in itertools.islice(lookout.within(frame, box), 1):
                 self._admit(frame, dt, sighting)
         for subject in [s for s in self.subjects if not s.seen and (afresh or s.unseen_for > LONGEST_COAST)]:
             self._drop(subject)

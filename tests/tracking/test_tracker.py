@@ -120,6 +120,8 @@ def test_odd_frames_and_times_give_a_result_or_an_error_and_leave_the_tracker_wo
         ({"max_faces": 0}, ValueError, "1 or more"),
         ({"profile": "me.npz"}, TypeError, "Profile.load"),
         ({"finder": "dlib"}, TypeError, "callable"),
+        ({"camera": (600, 600, 320, 240)}, TypeError, "facecore.Camera"),
+        ({"camera": facecore.Camera(0, 0, 320, 240)}, ValueError, "positive focal"),
     ],
 )
 def test_bad_options_are_named(options, kind, words):
@@ -151,3 +153,17 @@ def test_a_finder_of_ones_own_replaces_the_built_in_one(method):
 def test_bad_sightings_are_refused(points):
     with pytest.raises(ValueError, match="a finder g"):
         facecore.Tracker(finder=lambda frame, box: [facecore.Sighting(points, 1.0)]).update(EMPTY)
+
+
+@pytest.mark.parametrize("answer", [None, [np.zeros((68, 2))], (np.zeros((68, 2)), 1.0)])
+def test_a_finder_that_gives_no_list_of_sightings_is_told_so(answer):
+    with pytest.raises(TypeError, match="a list of sightings"):
+        facecore.Tracker(finder=lambda frame, box: answer).update(EMPTY)
+
+
+@pytest.mark.parametrize("method", ["fused", "aam", "contour"])
+def test_a_finder_may_give_transposed_points(method):
+    drawing = draw()
+    points = np.array([drawing.points[:, 0], drawing.points[:, 1]]).T
+    face = follow([drawing.frame] * 4, finder=lambda frame, box: [(points, 1.0)], method=method)[-1]
+    assert error(face.points, drawing.points) < 2
