@@ -2,11 +2,10 @@
 
 python bench/analysis.py DATA [--points labels|noisy|tracker] [--clips clean|train] [--offline]
 
-DATA is the folder of real data; the scorer beside it supplies the clips' frames and the passing hands.
+DATA is the folder of real data.
 """
 
 import argparse
-import runpy
 import time
 import zlib
 from collections.abc import Callable, Iterator
@@ -15,6 +14,8 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+import subjects
+from footage import add_hands, read_clip
 from scipy.ndimage import gaussian_filter1d
 
 from facecore.analysis import BLENDSHAPES, MEASURES, Analyser, Camera, analyse_track, rotation_from_angles
@@ -69,15 +70,15 @@ def with_error(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def read_clips(data: Path, folder: str, source: str, run: Run) -> Iterator[Clip]:
-    scorer, rng = runpy.run_path(str(data.parent / "score.py")), np.random.default_rng(0)
+    rng = np.random.default_rng(0)
     hands = sorted((data / "hands" / "eval").iterdir())
     for path in sorted((data / "video" / folder).glob("*.npz")):
         if source == "tracker":
-            frames, fps, labels = scorer["read_clip"](path)
+            frames, fps, labels = read_clip(path)
             size = frames[0].shape[1::-1]
-            points, visibility, _ = scorer["live"](frames, fps)
-            frames, covered = scorer["add_hands"](frames, labels["points"], hands, zlib.crc32(path.stem.encode()))
-            handled = run(*scorer["live"](frames, fps)[:2], size)
+            points, visibility = subjects.live(frames, fps)[:2]
+            frames, covered = add_hands(frames, labels["points"], hands, zlib.crc32(path.stem.encode()))
+            handled = run(*subjects.live(frames, fps)[:2], size)
             yield Clip(path.stem, labels, points, run(points, visibility, size), handled, covered.any(1))
         else:
             (video,) = (other for other in path.parent.glob(path.stem + ".*") if other != path)

@@ -2,11 +2,10 @@
 
 python bench/contour.py DATA [--clips clean|train] [--parts prediction tracking rush] [--every N]
 
-DATA is the folder of real data. Errors are the scorer's: percent of the eye span over the 51 inner points.
+DATA is the folder of real data. Errors are in percent of the eye span over the 51 inner points.
 """
 
 import argparse
-import runpy
 import time
 from collections import defaultdict
 from collections.abc import Callable
@@ -15,14 +14,14 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from footage import Frames, read_clip
+from scoring import FAILED, Run, blank, frame_errors
+from subjects import live
 
-import facecore
 from facecore.contour import ContourTracker, Predictor, Stages
 from facecore.geometry.scheme import eye_span
 from facecore.tracking.contour import ContourFollower
 
-Frames = list[np.ndarray]
-Run = tuple[np.ndarray, np.ndarray, np.ndarray]  # for each frame: points, whether the finder ran, microseconds
 Subject = Callable[[Frames, float, np.ndarray], Run]
 
 PREDICTORS = {
@@ -61,26 +60,18 @@ def predictions(frames: Frames, fps: float, truth: np.ndarray) -> dict[str, np.n
 
 
 def with_finder(method: object, frames: Frames, fps: float, truth: np.ndarray) -> Run:
-    tracker = facecore.Tracker(method=method)
-    points, asked, spent = np.full(truth.shape, np.nan), np.zeros(len(frames)), np.zeros(len(frames))
-    for t, frame in enumerate(frames):
-        before, start = tracker.stats.finder, time.perf_counter()
-        faces = tracker.update(frame, t / fps)
-        spent[t], asked[t] = 1e6 * (time.perf_counter() - start), tracker.stats.finder - before
-        if faces:
-            points[t] = faces[0].points
-    return points, asked, spent
+    return live(frames, fps, method=method)
 
 
 def alone(stages: Stages, frames: Frames, fps: float, truth: np.ndarray) -> Run:
     """As in the paper: from the first frame's label, with nothing to correct it."""
-    tracker = ContourTracker(stages=stages)
-    points, spent = [tracker.start(frames[0], truth[0]).points], [0.0]
-    for frame in frames[1:]:
+    run, tracker = blank(len(frames)), ContourTracker(stages=stages)
+    run.points[0], run.asked[:] = tracker.start(frames[0], truth[0]).points, 0
+    for t, frame in enumerate(frames[1:], 1):
         start = time.perf_counter()
-        points.append(tracker.step(frame, 1 / fps).points)
-        spent.append(1e6 * (time.perf_counter() - start))
-    return np.array(points), np.zeros(len(frames)), np.array(spent)
+        points = tracker.step(frame, 1 / fps).points
+        run.ms[t], run.points[t] = 1e3 * (time.perf_counter() - start), points
+    return run
 
 
 def contour(stages: Stages) -> Subject:
@@ -121,23 +112,22 @@ def main() -> None:
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     parser.add_argument("--every", type=int, default=1, help="keep only every Nth frame")
     args = parser.parse_args()
-    scorer = runpy.run_path(str(args.data.resolve().parent / "score.py"))
     results: dict[str, dict[str, list[np.ndarray]]] = defaultdict(lambda: defaultdict(list))
 
     def track(part: str, subjects: dict[str, Subject], frames: Frames, fps: float, truth: np.ndarray) -> None:
         for name, subject in subjects.items():
-            points, asked, spent = subject(frames, fps, truth)
-            errors = scorer["frame_errors"](points, truth, eye_span(truth))
-            results[part][name].append(np.c_[errors, asked, spent][np.isfinite(truth[:, 0, 0])])
+            points, _, ms, asked = subject(frames, fps, truth)
+            errors = frame_errors(points, truth, eye_span(truth))
+            results[part][name].append(np.c_[errors, asked, 1e3 * ms][np.isfinite(truth[:, 0, 0])])
 
     for labels in sorted((args.data / "video" / args.clips).glob("*.npz")):
-        frames, fps, reference = scorer["read_clip"](labels)
+        frames, fps, reference = read_clip(labels)
         frames, fps, truth = frames[:: args.every], fps / args.every, reference["points"][:: args.every]
         if "prediction" in args.parts:
             predicted = predictions(frames, fps, truth)
             known = np.isfinite(truth + predicted["constant velocity"])[:, 0, 0]
             for name, points in predicted.items():
-                results["prediction"][name].append(scorer["frame_errors"](points, truth, eye_span(truth))[known, None])
+                results["prediction"][name].append(frame_errors(points, truth, eye_span(truth))[known, None])
         if "tracking" in args.parts:
             track("tracking", {name: contour(stages) for name, stages in LEFT_OUT.items()}, frames, fps, truth)
         if "rush" in args.parts:
@@ -149,7 +139,7 @@ def main() -> None:
         for name, pieces in rows.items():
             errors, *rest = np.concatenate(pieces).T
             costs = f"{100 * rest[0].mean():10.1f}{np.median(rest[1]):11.0f}" if rest else ""
-            print(f"{name:26}{errors.mean():8.2f}{100 * (errors > scorer['FAILED']).mean():10.1f}{costs}")
+            print(f"{name:26}{errors.mean():8.2f}{100 * (errors > FAILED).mean():10.1f}{costs}")
 
 
 if __name__ == "__main__":

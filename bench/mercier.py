@@ -15,7 +15,8 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from mercier_data import Examples, clip, frames_of, grey, imm_people, scorer, with_blocks
+from footage import add_hands
+from mercier_data import Examples, clip, frames_of, grey, imm_people, with_blocks
 from mercier_figures import Outcome, Study, draw
 
 from facecore.aam import PAPER, Fitter, Fitting, Model, RobustTracker, Training, train
@@ -132,7 +133,7 @@ def tracking(data: Path, name: str, models: dict[str, Model], passes: int) -> No
         ways |= {f"{kind}: robust, {warp}": (kind, settings, warp) for warp in ("similarity", "homography")}
     errors, failures, clear = defaultdict(list), defaultdict(int), []
     for number in range(1, passes + 1):
-        shown, _ = scorer(data)["add_hands"](frames, truth, hands, zlib.crc32(f"{name}_hands{number}".encode()))
+        shown, _ = add_hands(frames, truth, hands, zlib.crc32(f"{name}_hands{number}".encode()))
         clear += [one is other for one, other in zip(shown, frames, strict=True)]
         shown = [grey(frame) for frame in shown]
         for way, (kind, settings, restart) in ways.items():

@@ -1,24 +1,18 @@
 """The images of the appearance-model experiments."""
 
-import runpy
 from functools import cache
 from itertools import groupby
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
+from footage import read_clip
 
 from facecore.io.annotations import find_annotations
 from facecore.io.images import read_image
 
 Examples = list[tuple[np.ndarray, np.ndarray]]
 BLOCK = 8
-
-
-@cache
-def scorer(data: Path) -> dict[str, Any]:
-    return runpy.run_path(str(data.parent / "score.py"))
 
 
 def around(images: list[np.ndarray], shapes: np.ndarray, margin: float) -> tuple[list[np.ndarray], np.ndarray]:
@@ -36,7 +30,7 @@ def grey(image: np.ndarray) -> np.ndarray:
 @cache
 def clip(data: Path, name: str) -> tuple[list[np.ndarray], np.ndarray]:
     """A clean clip's BGR frames around the face, and its points, which are model-labelled."""
-    frames, _, labels = scorer(data)["read_clip"](data / "video" / "clean" / f"{name}.npz")
+    frames, _, labels = read_clip(data / "video" / "clean" / f"{name}.npz")
     return around(frames, labels["points"], 0.6)
 
 

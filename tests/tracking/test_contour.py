@@ -1,6 +1,7 @@
-import runpy
-
 import numpy as np
+from footage import read_clip
+from scoring import FAILED, frame_errors
+from subjects import live
 
 import facecore
 from facecore.clips.demo import demo_clip
@@ -20,22 +21,20 @@ def test_the_demo_is_tracked_under_one_id_and_the_face_is_known_after_a_gap():
 
 
 def test_the_clean_clips_are_held_with_few_looks(data):
-    scorer, errors, looks = runpy.run_path(str(data.parent / "score.py")), [], 0
+    errors, looks = [], 0
     for labels in sorted(data.glob("video/clean/*.npz")):
-        frames, fps, reference = scorer["read_clip"](labels)
-        tracker, truth = facecore.Tracker(method="contour"), reference["points"]
-        found = [tracker.update(frame, t / fps) for t, frame in enumerate(frames)]
-        points = np.array([faces[0].points if faces else np.full((68, 2), np.nan) for faces in found])
-        errors.extend(scorer["frame_errors"](points, truth, eye_span(truth))[np.isfinite(truth[:, 0, 0])])
-        looks += tracker.stats.finder
+        frames, fps, reference = read_clip(labels)
+        run, truth = live(frames, fps, method="contour"), reference["points"]
+        errors.extend(frame_errors(run.points, truth, eye_span(truth))[np.isfinite(truth[:, 0, 0])])
+        looks += run.asked.sum()
     assert np.mean(errors) <= 3.5
-    assert np.mean(np.greater(errors, 8)) <= 0.05
+    assert np.mean(np.greater(errors, FAILED)) <= 0.05
     assert looks <= 0.1 * len(errors)
 
 
 def test_a_cut_to_someone_else_in_the_same_place_gets_a_new_id(data):
-    scorer, tracker, ids = runpy.run_path(str(data.parent / "score.py")), facecore.Tracker(method="contour"), []
+    tracker, ids = facecore.Tracker(method="contour"), []
     for name in ("grid_bbaf2n", "grid_lbax4n", "grid_lrwp9a", "grid_sbia1a"):
-        frames = scorer["read_clip"](data / "video" / "train" / f"{name}.npz")[0][:20]
+        frames = read_clip(data / "video" / "train" / f"{name}.npz")[0][:20]
         ids.append([tracker.update(frame) for frame in frames][-1][0].id)
     assert ids == [0, 1, 2, 3]
