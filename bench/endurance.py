@@ -83,7 +83,9 @@ class Trials:
         with tempfile.TemporaryDirectory() as folder:
             video, out = Path(folder, "loop.mp4"), Path(folder, "out.npz")
             for minutes in (1, 10):
-                write_video(video, (self.frames[index] for index in self.looped(int(60 * minutes * self.fps))), self.fps)
+                write_video(
+                    video, (self.frames[index] for index in self.looped(int(60 * minutes * self.fps))), self.fps
+                )
                 peak = float(subprocess.check_output([sys.executable, "-c", PEAK, video, out]))
                 print(f"a file of {minutes} min: peak {peak:.0f} MB, results {out.stat().st_size / 1e6:.0f} MB")
 

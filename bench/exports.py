@@ -20,7 +20,7 @@ from facecore.io.archive import Archive, save_archive
 from facecore.io.video import Video
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
-from references.recordings import SIZE, drawn_face, face
+from support.recordings import SIZE, drawn_face, face
 
 
 def report(name: str, job: Callable[[], object], count: int = 1, unit: str = "") -> None:

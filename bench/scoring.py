@@ -17,7 +17,6 @@ PARTS = ("clean", "hands", "signing", "still", "photos", "empty")
 FACELESS = {"no_face.mp4": slice(None), "face_noface.mov": slice(90, None), "noface_face.mov": slice(90)}
 
 
-
 class Run(NamedTuple):
     points: np.ndarray  # (T, 68, 2), NaN where no face is reported
     visibility: np.ndarray  # (T, 68), under 0.5 means hidden
@@ -167,7 +166,7 @@ class Scorer:
 
 
 def score(subject: Subject, data: Path, parts: list[str], only: str = "") -> dict[str, float]:
-    """Score the clips of `data/video/clean` and `data/video/signing` whose names hold `only`, and what else is there."""
+    """Score the clips of `data/video/clean` and `data/video/signing` whose names hold `only`, and any other parts."""
     scorer = Scorer(subject, data)
     if {"clean", "hands", "still"} & set(parts):
         for labels in sorted(data.glob(f"video/clean/*{only}*.npz".replace("**", "*"))):

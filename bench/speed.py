@@ -75,7 +75,10 @@ def frame_rows(data: Path) -> Rows:
     one = staged(frames[:FRAMES], labels["points"], (400, 300), 150)
     for count in (1, 2, 4):
         row = [np.tile(frame, (1, count, 1)) for frame in one]
-        yield f"`max_faces={count}`, all there, mean", min(live(row, fps, max_faces=count).ms[1:].mean() for _ in range(3))
+        yield (
+            f"`max_faces={count}`, all there, mean",
+            min(live(row, fps, max_faces=count).ms[1:].mean() for _ in range(3)),
+        )
 
 
 def file_rows(data: Path, folder: Path) -> Rows:
@@ -97,7 +100,10 @@ def file_rows(data: Path, folder: Path) -> Rows:
     yield "`Tracker(profile)` and its first answer", best(lambda: facecore.Tracker(profile).update(frame))
     cv2.imwrite(str(folder / "frame.png"), frame)
     command = [sys.executable, "-c", START, folder / "frame.png"]
-    yield "import, `Tracker()` and first answer", float(np.median([float(subprocess.check_output(command)) for _ in range(7)]))
+    yield (
+        "import, `Tracker()` and first answer",
+        float(np.median([float(subprocess.check_output(command)) for _ in range(7)])),
+    )
 
 
 def main() -> None:
@@ -115,7 +121,9 @@ def main() -> None:
         ours = dict(frame_rows(args.data)) | dict(file_rows(args.data, Path(folder)))
     print("| Milliseconds | facecore | Peer |\n|---|--:|--:|")
     for name in ours | theirs:
-        print(f"| {name} |", " | ".join(f"{column[name]:.3g}" if name in column else "" for column in (ours, theirs)), "|")
+        print(
+            f"| {name} |", " | ".join(f"{column[name]:.3g}" if name in column else "" for column in (ours, theirs)), "|"
+        )
 
 
 if __name__ == "__main__":

@@ -16,7 +16,19 @@ if TYPE_CHECKING:
     from facecore.clips.recording import Recording, Track
 
 __version__ = "0.1.0"
-__all__ = ["Camera", "Face", "Profile", "Recording", "Sighting", "Track", "Tracker", "aam", "contour", "enroll", "track"]
+__all__ = [
+    "Camera",
+    "Face",
+    "Profile",
+    "Recording",
+    "Sighting",
+    "Track",
+    "Tracker",
+    "aam",
+    "contour",
+    "enroll",
+    "track",
+]
 
 # A program that only tracks live does not pay for importing these.
 _LAZY = {

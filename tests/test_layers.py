@@ -22,7 +22,11 @@ def test_imports_go_one_way():
     for path in ROOT.glob("*/**/*.py"):
         layer = path.relative_to(ROOT).parts[0]
         for first, second, *_ in ([*name, ""] for name in imports(path)):
-            upward = first == "facecore" and second not in (layer, "__version__") and RANK.get(second, RANK["clips"]) >= RANK[layer]
+            upward = (
+                first == "facecore"
+                and second not in (layer, "__version__")
+                and RANK.get(second, RANK["clips"]) >= RANK[layer]
+            )
             if upward or (first in ("torch", "numba") and layer != "training"):
                 wrong.append(f"{path.relative_to(ROOT)} imports {first}.{second}")
     assert wrong == []

@@ -62,7 +62,8 @@ def _run(task: _Task) -> Outcome:
 def _plan(job: Job, stem: Path, method: str, force: bool) -> _Task | Outcome:
     """The work that a video still needs, or else why it needs none."""
     source = Path(job.source)
-    stamps = [(file.name, *stamp_of(file)) for file in image_sequence(source) or [source]]
+    inputs = image_sequence(source) or [source]
+    stamps = [(file.name, *stamp_of(file)) for file in inputs]
     recipe = hashlib.sha256(ascii((method, stamps)).encode()).hexdigest()
     stem.parent.mkdir(parents=True, exist_ok=True)
     files, receipt = job.outputs.check([source, *job.settings.files]), Receipt(stem)
@@ -74,7 +75,7 @@ def _plan(job: Job, stem: Path, method: str, force: bool) -> _Task | Outcome:
             return Outcome(source, files[0], "incomplete" if problem else "skipped", note)
         if risk:
             return Outcome(source, None, "failed", f"{risk}; move it away, or force the run to replace it")
-    return _Task(job, stem, files, recipe, sum(int(stamp[1]) for stamp in stamps))
+    return _Task(job, stem, files, recipe, sum(file.stat().st_size for file in inputs))
 
 
 def _outcomes(tasks: list[_Task], executor: Executor | None) -> Generator[Outcome, None, None]:

@@ -25,7 +25,10 @@ def _corrected_view(annotation: Annotation, finder: Finder) -> View:
     """An annotated face beside the finder's reading of it. Points that the annotation leaves out follow the finder."""
     name, given = annotation.image, np.isfinite(annotation.points).all(1)
     if len(given) != POINT_COUNT:
-        raise ValueError(f"{name} is annotated with {len(given)} points; a profile takes the 68 of iBUG (facecore.aam takes any number)")
+        raise ValueError(
+            f"{name} is annotated with {len(given)} points; "
+            "a profile takes the 68 of iBUG (facecore.aam takes any number)"
+        )
     if given.sum() < 3:
         raise ValueError(f"{name} has fewer than three annotated points")
     frame = as_frame(read_image(name))
@@ -71,5 +74,5 @@ def enroll(
         with suppress(ValueError):
             profile = tracker.profile()
     if not profile.views:
-        raise ValueError(f"no clear view of a face was found in {', '.join(map(os.fspath, paths)) or 'an empty list'}")
+        raise ValueError(f"no clear view of a face was found in {', '.join(map(str, paths)) or 'an empty list'}")
     return profile

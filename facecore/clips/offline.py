@@ -88,7 +88,9 @@ def track(
     live `Tracker` would have said. `progress` is called with the frames done and their total, if that is known.
     The other options are `Tracker`'s.
     """
-    video = Video(source, fps) if isinstance(source, str | os.PathLike) else source if isinstance(source, Video) else None
+    video = (
+        Video(source, fps) if isinstance(source, str | os.PathLike) else source if isinstance(source, Video) else None
+    )
     if video:
         frames, fps, total, pixel_format = iter(video), video.fps, video.count, "bgr"
     elif isinstance(source, np.ndarray) and source.ndim == 3 and source.shape[2] <= 4:
@@ -98,7 +100,9 @@ def track(
         frames, total = _timed(source, fps), len(source) if isinstance(source, Sized) else None
     else:
         raise TypeError(f"the source is a path or an iterable of frames, not {type(source).__name__}")
-    tracker = Tracker(profile, max_faces=max_faces, method=method, pixel_format=pixel_format, finder=finder, camera=camera)
+    tracker = Tracker(
+        profile, max_faces=max_faces, method=method, pixel_format=pixel_format, finder=finder, camera=camera
+    )
     builder = smoother = None
     for index, (time, frame) in enumerate(frames):
         faces, size = tracker.update(frame, time), tracker.size
@@ -106,7 +110,9 @@ def track(
             builder = RecordingBuilder(size, fps, video.name if video else "", camera)
             smoother = _Smoother(tracker, builder) if smooth and method == "fused" and not callable(finder) else None
         if size != builder.size:
-            raise ValueError(f"frame {index} is {size[0]} x {size[1]}, but the first was {builder.size[0]} x {builder.size[1]}")
+            raise ValueError(
+                f"frame {index} is {size[0]} x {size[1]}, but the first was {builder.size[0]} x {builder.size[1]}"
+            )
         if smoother:
             smoother.add(time, faces, frame, pixel_format)
         else:

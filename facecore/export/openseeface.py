@@ -48,7 +48,7 @@ def _feature_weights() -> np.ndarray:
         brows += [{}, {"browInnerUp": 0.5, f"browOuterUp{side}": 0.5, f"browDown{side}": -1}, {}]
         corners.append({f"mouthSmile{side}": 1, f"mouthFrown{side}": -1})
         corners.append({f"mouthSmile{side}": 1, f"mouthStretch{side}": 1, "mouthPucker": -1})
-    features = [*eyes, *brows, *corners, {"jawOpen": 1}]
+    features: list[dict[str, float]] = [*eyes, *brows, *corners, {"jawOpen": 1}]
     weights = np.array([[feature.get(name, 0) for name in BLENDSHAPES] for feature in features])
     return np.vstack([weights, weights[[9, 11]].mean(0)])
 

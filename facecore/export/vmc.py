@@ -62,7 +62,7 @@ class VmcSender(Sender):
                 ("/VMC/Ext/OK", [_LOADED, _CALIBRATED, _NORMAL_MODE, 1], 0),
                 clock,
                 ("/VMC/Ext/Bone/Pos", ["Head"], 7),
-                *(("/VMC/Ext/Blend/Val", [name], 1) for name in sent),
+                *(("/VMC/Ext/Blend/Val", list[str | int]([name]), 1) for name in sent),
                 ("/VMC/Ext/Blend/Apply", [], 0),
             ]
         )

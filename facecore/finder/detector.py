@@ -37,7 +37,7 @@ def _spans(length: float) -> tuple[list[float], int]:
 def tiles(width: int, height: int) -> tuple[Tile, ...]:
     """Tiles for faces from frame-filling down to 40 pixels wide (80 above 1440p, 20 up to 288p), largest first."""
     short = min(width, height)
-    step, found = 1 if short <= 288 else 2 if short <= 1440 else 4, []
+    step, found = 1 if short <= 288 else 2 if short <= 1440 else 4, list[Tile]()
     while step * views.DETECTOR_UNIT < short:
         (lefts, across), (tops, down) = _spans(width / step), _spans(height / step)
         corners = [complex(left, top) * step + (step - 1) * (0.5 + 0.5j) for top in tops for left in lefts]
@@ -65,7 +65,7 @@ class Detector:
             grey *= _DIM / (level + 4)
         runner.outputs[0][..., 0] = views.detector_input(grey)
         runner.run()
-        cells, found = runner.outputs[-1], []
+        cells, found = runner.outputs[-1], list[tuple[float, Similarity]]()
         logits = cells[..., 0]
         while len(found) < _MOST_IN_A_TILE:
             row, column = divmod(int(logits.argmax()), logits.shape[1])

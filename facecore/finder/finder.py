@@ -29,7 +29,7 @@ def same_face(a: Similarity, b: Similarity) -> bool:
 def convincing(sighting: Sighting, place: Similarity) -> bool:
     """Whether the face network both takes this for a face and can place a good part of its points."""
     assert sighting.spread is not None
-    return sighting.score > 0.5 and np.count_nonzero(sighting.spread < _PLACED * abs(place.turn)) >= 12
+    return sighting.score > 0.5 and int(np.count_nonzero(sighting.spread < _PLACED * abs(place.turn))) >= 12
 
 
 class Finder:

@@ -14,7 +14,7 @@ _BRISK = 0.06  # face units in a frame
 
 
 class Likeness:
-    """Asks less of a face that has a reason to look different: a cut comes with no warning, but blur comes with motion."""
+    """Asks less of a face with a reason to look different: a cut has no warning, but blur comes with motion."""
 
     def __init__(self, keyframes: aam.Keyframes, pixels: PixelMesh) -> None:
         self._keyframes, self._neighbours = keyframes, pixels.neighbours

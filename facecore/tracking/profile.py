@@ -58,7 +58,12 @@ class Profile:
         shapes = np.concatenate([points, corrected[given]])
         archive.require((np.abs(shapes) < 4 * PATCH_SIDE).all(), "points lie far outside their pictures")
         archive.require((np.abs(to_complex(shapes[:, 45] - shapes[:, 36])) > 4).all(), "a face has no width")
-        return cls(tuple(View(*view[:2], view[2] if view[3] else None) for view in zip(pixels, points, corrected, given, strict=True)))
+        return cls(
+            tuple(
+                View(*view[:2], view[2] if view[3] else None)
+                for view in zip(pixels, points, corrected, given, strict=True)
+            )
+        )
 
 
 class Corrections:

@@ -39,7 +39,9 @@ class Sight:
         inside = margin > 1 and -margin < x < size[0] + margin and -margin < y < size[1] + margin
         return inside and abs(yaw) < (_PROFILE if confidence > 0.65 else _DOUBTFUL_PROFILE)
 
-    def dim(self, visibility: np.ndarray, points: np.ndarray, place: Similarity, yaw: float, size: tuple[int, int]) -> None:
+    def dim(
+        self, visibility: np.ndarray, points: np.ndarray, place: Similarity, yaw: float, size: tuple[int, int]
+    ) -> None:
         """Lower `visibility` in place."""
         if abs(yaw) > self._least:
             visibility *= 0.5 + 0.5 * np.tanh((self._limits[yaw > 0] - abs(yaw)) / (2 * _SOFTNESS))

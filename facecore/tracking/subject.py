@@ -8,7 +8,7 @@ import numpy as np
 from facecore.finder import Box
 from facecore.geometry.similarity import Similarity
 from facecore.tracking.album import Album
-from facecore.tracking.face import Face
+from facecore.tracking.face import Face, State
 from facecore.tracking.follower import Estimate, Follower
 from facecore.tracking.profile import Corrections
 from facecore.tracking.sight import Sight
@@ -40,7 +40,9 @@ class Head:
 
 
 class Subject:
-    def __init__(self, follower: Follower, sight: Sight, corrections: Corrections | None, head: Head, album: Album) -> None:
+    def __init__(
+        self, follower: Follower, sight: Sight, corrections: Corrections | None, head: Head, album: Album
+    ) -> None:
         self.id, self.follower, self.album = -1, follower, album
         self._sight, self.corrections, self.head = sight, corrections, head
         self.estimate: Estimate
@@ -66,9 +68,9 @@ class Subject:
         points, visibility, confidence, cover, _ = self.estimate
         points = points.copy() if self.corrections is None else self.corrections(points)
         if self.seen:
-            state = "occluded" if visibility[visibility.argmin()] < 0.5 else "tracked"
+            state: State = "occluded" if visibility[visibility.argmin()] < 0.5 else "tracked"
             return Face(self.id, state, confidence, points, visibility, cover, size, self.head)
         glide = self._velocity * _GLIDE * self.unseen_for / (self.unseen_for + _GLIDE)
-        points += np.float32([glide.real, glide.imag])
+        points += np.array([glide.real, glide.imag], np.float32)
         confidence *= 0.3 * (1 - self.unseen_for / LONGEST_COAST)
         return Face(self.id, "coasting", confidence, points, np.zeros_like(visibility), None, size, self.head)

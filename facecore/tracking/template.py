@@ -43,7 +43,7 @@ class Template:
     triangles: np.ndarray  # (T, 3), sorted by block
     blocks: np.ndarray  # (B + 1,) each block's first triangle
     steadiness: np.ndarray  # the precision of each shape parameter's change over one second
-    yaw: np.ndarray  # (68, 2) weights on an upright face's points that give the sine of its turn toward the picture's right
+    yaw: np.ndarray  # (68, 2) weights on an upright face's points: the sine of its turn toward the picture's right
 
     @cached_property
     def pixels(self) -> list[PixelMesh]:
@@ -60,7 +60,10 @@ class Template:
 def default_template() -> Template:
     archive = Archive(MODELS / "template.npz", KIND, VERSION)
     modes = archive.array("modes", np.float64, (None, 2 * VERTICES))
-    mean, deviations = archive.array("mean", np.float64, (VERTICES, 2)), archive.array("deviations", np.float64, (len(modes),))
+    mean, deviations = (
+        archive.array("mean", np.float64, (VERTICES, 2)),
+        archive.array("deviations", np.float64, (len(modes),)),
+    )
     triangles = archive.indices("triangles", (None, 3), VERTICES)
     blocks = archive.indices("blocks", (None,), len(triangles) + 1)
     steadiness = archive.array("steadiness", np.float32, (len(modes) + 4,))

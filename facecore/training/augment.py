@@ -78,7 +78,14 @@ def blur(image: np.ndarray, sigma: float) -> None:
 
 @njit(cache=True, fastmath=True)
 def paste(
-    crop: np.ndarray, hidden: np.ndarray, sprite: np.ndarray, place: complex, unit: float, skin: float, plain: bool, rng: Rng
+    crop: np.ndarray,
+    hidden: np.ndarray,
+    sprite: np.ndarray,
+    place: complex,
+    unit: float,
+    skin: float,
+    plain: bool,
+    rng: Rng,
 ) -> None:
     """Lay a moving sprite and its shadow over `crop` near `place`, and add its opacity to `hidden`.
 

@@ -59,7 +59,9 @@ def read_faces(sources: Iterable[Path]) -> tuple[list[Labelled], list[Labelled]]
     stills: list[Labelled] = []
     frames: list[Labelled] = []
     for source in sources:
-        read = _frames if source.suffix.lower() in VIDEO_SUFFIXES else _stills if source.suffix == ".zip" else _annotated
+        read = (
+            _frames if source.suffix.lower() in VIDEO_SUFFIXES else _stills if source.suffix == ".zip" else _annotated
+        )
         faces = (_shrunk(image, points) for image, points in read(source) if np.isfinite(points).all())
         (frames if read is _frames else stills).extend(faces)
     return stills, frames

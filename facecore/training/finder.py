@@ -9,8 +9,8 @@ import torch
 from torch.nn import functional
 
 from facecore.finder import views
-from facecore.finder.views import VIEWS
 from facecore.finder.model import KIND, VERSION
+from facecore.finder.views import VIEWS
 from facecore.io.archive import save_archive
 from facecore.io.atomic import check_writable, replacing
 from facecore.training.batches import Batch, Sampler
@@ -66,7 +66,10 @@ def _detector_losses(outputs: list[torch.Tensor], batch: Batch) -> Losses:
     pose = [offset.real, offset.imag, 3 * (unit.abs() / views.DETECTOR_UNIT).log(), 2 * unit.angle()]
     miss = (head[:, 1:] - torch.stack(torch.broadcast_tensors(*pose), 1)).abs().mean(1)
     around = is_face * (offset.abs() < 1.3)
-    return {"score": 15 * (counted * wrong * (-torch.expm1(-wrong))).mean(), "pose": (miss * around).sum() / around.sum()}
+    return {
+        "score": 15 * (counted * wrong * (-torch.expm1(-wrong))).mean(),
+        "pose": (miss * around).sum() / around.sum(),
+    }
 
 
 def _losses(name: str, network: Network, sampler: Sampler, count: int) -> Losses:
@@ -126,9 +129,14 @@ def train_finder(
     scenery = list(read_pictures(backgrounds).values())
     cut_outs = list(read_pictures(hands, cv2.IMREAD_UNCHANGED).values()) if hands else []
     if len(stills) < 2 or not scenery or any(hand.shape[2:] != (4,) for hand in cut_outs):
-        raise ValueError("training needs two or more annotated stills, a background, and hands that have an alpha channel")
+        raise ValueError(
+            "training needs two or more annotated stills, a background, and hands that have an alpha channel"
+        )
     kept = [face for index, face in enumerate(stills) if index % _HELD_OUT]
-    sampler, held_out = Sampler(kept + frames[::2], cut_outs, scenery, 0), Sampler(stills[::_HELD_OUT], cut_outs, scenery, 1)
+    sampler, held_out = (
+        Sampler(kept + frames[::2], cut_outs, scenery, 0),
+        Sampler(stills[::_HELD_OUT], cut_outs, scenery, 1),
+    )
     checkpoints.mkdir(parents=True, exist_ok=True)
     arrays, start = {"mean": sampler.mean}, sampler.rng.bit_generator.state
     for name, count in (STEPS | steps).items():

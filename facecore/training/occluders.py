@@ -80,7 +80,7 @@ def rendered_hand(rng: np.random.Generator) -> np.ndarray:
 
 def photographed_hand(rgba: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """A cut-out hand, fingers up, with its wrist drawn out into an arm half of the time."""
-    layers = np.dstack([cv2.cvtColor(rgba, cv2.COLOR_BGRA2GRAY), rgba[..., 3] / 255]).astype(np.float32)
+    layers: np.ndarray = np.dstack([cv2.cvtColor(rgba, cv2.COLOR_BGRA2GRAY), rgba[..., 3] / 255]).astype(np.float32)
     scale = HAND_LENGTH / len(layers)
     layers = cv2.resize(layers, None, fx=scale * rng.uniform(0.85, 1.2), fy=scale, interpolation=cv2.INTER_AREA)
     layers = layers[: -6 if rng.random() < 0.5 else None, :SIDE]

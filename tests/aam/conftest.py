@@ -1,5 +1,5 @@
 import pytest
-from references import tiles
+from support import tiles
 
 from facecore import aam
 

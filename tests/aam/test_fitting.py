@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from references import tiles
+from support import tiles
 
 from facecore.aam import PAPER, Fitter, Fitting, RobustTracker, Training, train
 from facecore.aam.fitter import mean_distance

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from references import tiles
+from support import tiles
 
 from facecore.aam import Fitter, Fitting, Model, Training, train
 from facecore.aam.fitter import mean_distance

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from references import tiles
+from support import tiles
 
 from facecore.aam import Fitter, Fitting, Training, train
 from facecore.aam.fitter import mean_distance

@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 import pytest
-from references.clips import demo, names
+from support.clips import demo, names
 
 import facecore
 import facecore_ext

@@ -3,7 +3,7 @@ import signal
 import threading
 
 import pytest
-from references.clips import clip, names, wait_until
+from support.clips import clip, names, wait_until
 
 from facecore.cli.workers import Workers
 from facecore.clips.corpus import track_corpus

@@ -9,8 +9,8 @@ import time
 import cv2
 import numpy as np
 import pytest
-from references.clips import clip, demo, names
-from references.loopback import udp_receiver
+from support.clips import clip, demo, names
+from support.loopback import udp_receiver
 
 import facecore
 from facecore.export.openseeface import PACKET

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas
 import pytest
-from references.clips import clip, demo, names
+from support.clips import clip, demo, names
 
 import facecore
 from facecore.io.annotations import read_annotations, write_pts

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from references.clips import clip, demo, names
+from support.clips import clip, demo, names
 
 import facecore
 from facecore.clips.corpus import Settings, track_corpus

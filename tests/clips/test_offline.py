@@ -1,3 +1,5 @@
+import time
+
 import numpy as np
 import pytest
 from scenes import demo, distances, draw, error, follow, noisy
@@ -33,6 +35,16 @@ def test_stretches_join_up_across_absences(monkeypatch):
     assert 85 <= second.frames[0] < 90
     assert error(first.points[:60], clip.points[:60]) < 2.5
     assert calls[-1] == (115, 115)
+
+
+def test_faceless_frames_get_rows_in_media_time_however_slowly_frames_come(tmp_path):
+    frames = demo().frames[:15] + [backdrop((480, 360))] * 5
+    facecore.track(frames, fps=25).save(fast := tmp_path / "fast.csv")
+    facecore.track(frames, fps=25, progress=lambda *_: time.sleep(0.01)).save(slow := tmp_path / "slow.csv")
+    rows = [line.split(",") for line in fast.read_text().splitlines()[1:]]
+    assert [float(row[1]) for row in rows] == [t / 25 for t in range(20)]
+    assert [row[3] for row in rows[15:]] == ["lost"] * 5
+    assert slow.read_bytes() == fast.read_bytes()
 
 
 def test_a_source_that_reuses_its_buffer_is_safe():

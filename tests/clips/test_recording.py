@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from references.recordings import SIZE, drawn_face, face, recording
+from support.recordings import SIZE, drawn_face, face, recording
 
 from facecore.analysis import Camera
 from facecore.clips.recording import Recording, RecordingBuilder

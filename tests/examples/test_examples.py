@@ -3,7 +3,7 @@ import sys
 from pathlib import Path
 
 import pandas
-from references.clips import clip, names
+from support.clips import clip, names
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 

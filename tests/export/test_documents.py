@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from pose_format import Pose
 from pympi import Eaf
-from references.recordings import SIZE, drawn_face, face, recording
+from support.recordings import SIZE, drawn_face, face, recording
 
 from facecore.clips.recording import RecordingBuilder
 from facecore.export.plot import plot_measures, write_plot

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from references.recordings import SIZE, drawn_face, face, recording
+from support.recordings import SIZE, drawn_face, face, recording
 
 from facecore.export.overlay import HIDDEN, VISIBLE, draw_face, overlaid, write_overlay
 from facecore.export.stills import clear_frames, write_stills

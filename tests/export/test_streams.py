@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pythonosc.osc_packet import OscPacket
-from references.loopback import udp_receiver
 from scipy.spatial.transform import Rotation
+from support.loopback import udp_receiver
 
 import facecore
 from facecore.analysis import BLENDSHAPES, UNSUPPORTED_BLENDSHAPES, Analyser, Camera, rotation_from_angles

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from references.recordings import SIZE, face, recording
 from scipy.spatial.transform import Rotation
+from support.recordings import SIZE, face, recording
 
 from facecore.analysis import Camera
 from facecore.clips.recording import RecordingBuilder

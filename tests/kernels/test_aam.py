@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from references import aam as reference
-from references import tiles
+from support import tiles
 
 from facecore.aam.model import mesh_kernel
 from facecore.aam.shape import rigid_kernel, similarity_vectors

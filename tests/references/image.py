@@ -27,7 +27,9 @@ def crop(image, origin, across, down, shape, contrast_floor=-1):
     x, y = z.real.clip(0, image.shape[1] - 1), z.imag.clip(0, len(image) - 1)
     i, j = np.minimum(y.astype(int), len(image) - 2), np.minimum(x.astype(int), image.shape[1] - 2)
     u, v = x - j, y - i
-    out = (image[i, j] * (1 - u) + image[i, j + 1] * u) * (1 - v) + (image[i + 1, j] * (1 - u) + image[i + 1, j + 1] * u) * v
+    out = (image[i, j] * (1 - u) + image[i, j + 1] * u) * (1 - v) + (
+        image[i + 1, j] * (1 - u) + image[i + 1, j + 1] * u
+    ) * v
     if contrast_floor < 0:
         return out
     middle = out[shape[0] // 4 : shape[0] - shape[0] // 4, shape[1] // 4 : shape[1] - shape[1] // 4]

@@ -2,6 +2,7 @@ import gc
 import subprocess
 import sys
 import threading
+import tracemalloc
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -73,6 +74,18 @@ def test_a_second_thread_is_turned_away_and_nothing_is_spoilt():
             tracker.update(drawing.frame)
         go_on.set()
     assert [face.id for face in first.result() + tracker.update(drawing.frame)] == [0, 0]
+
+
+def test_dropped_trackers_give_their_memory_back():
+    frames, held = [draw().frame] * 3, []
+    tracemalloc.start()
+    try:
+        for _ in range(25):
+            assert np.isfinite(follow(frames)[-1].pose.yaw)
+            held.append(tracemalloc.get_traced_memory()[0])
+    finally:
+        tracemalloc.stop()
+    assert held[-1] - held[4] < 200_000  # a tracker holds megabytes
 
 
 def test_neither_the_frame_nor_a_dropped_tracker_is_kept():

@@ -34,7 +34,10 @@ def test_a_live_tracker_hands_over_a_profile_that_survives_saving(tmp_path):
     profile, path = tracker.profile(), tmp_path / "me.npz"
     assert 5 < len(profile.views) <= MOST_VIEWS
     profile.save(path)
-    runs = [follow(demo().frames[80:100], profile=p) for p in (profile, *map(facecore.Profile.load, (path, path.read_bytes())))]
+    runs = [
+        follow(demo().frames[80:100], profile=p)
+        for p in (profile, *map(facecore.Profile.load, (path, path.read_bytes())))
+    ]
     assert all((faces[-1].points == runs[0][-1].points).all() for faces in runs)
     assert error(runs[0][-1].points, demo().points[99]) < 4
 
