@@ -35,7 +35,7 @@ class _Smoother:
         self._tracks: dict[Subject, tuple[int, list[Moment]]] = {}  # each one's first frame here, and its moments
 
     def add(self, time: float, faces: list[Face], frame: Any, pixel_format: str) -> None:
-        checked = as_frame(frame, pixel_format)
+        checked = as_frame(frame, pixel_format, self._tracker.bits)
         for subject, face in zip(self._tracker.subjects, faces, strict=True):
             moments = self._tracks.setdefault(subject, (len(self._times), []))[1]
             moments.append(Moment(time, face, subject.estimate.points, Snapshot.of(checked, subject)))

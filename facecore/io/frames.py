@@ -42,6 +42,7 @@ class Frame(NamedTuple):
 
     pixels: np.ndarray
     luma: tuple[float, float, float]
+    bits: int = 0  # the depth that uint16 pixels were taken to have
 
     @property
     def size(self) -> tuple[int, int]:
@@ -82,13 +83,15 @@ def _planes(array: np.ndarray, pixel_format: str) -> np.ndarray:
     raise ValueError(f"a {pixel_format} frame has the shape {_SHAPES[layout]}, not {array.shape}")
 
 
-def _as_bytes(array: np.ndarray) -> np.ndarray:
-    """Deeper pixels as uint8. The brightest pixel tells 0..1 from 0..255, and 10 or 12 bits from 16."""
-    array = array[..., :3]
+def _depth(brightest: int, last: int) -> int:
+    """The bits of uint16 pixels. The last frame's hold until the picture is nearly black, so a dim one stays steady."""
+    least = next(bits for bits in (8, 10, 12, 16) if brightest < 1 << bits)
+    return last if last > least and 32 * brightest >= 1 << last else least
+
+
+def _floats_as_bytes(array: np.ndarray) -> np.ndarray:
+    """The brightest pixel tells 0..1 from 0..255."""
     brightest = float(array.max())
-    if array.dtype.kind == "u":
-        bits = next(bits for bits in (8, 10, 12, 16) if brightest < 1 << bits)
-        return (array >> (bits - 8)).astype(np.uint8)
     if not np.isfinite(brightest + float(array.min())):
         raise ValueError("the frame holds NaN or infinite pixels")
     if brightest > 512 or array.min() < -0.25 * max(brightest, 1):
@@ -96,8 +99,11 @@ def _as_bytes(array: np.ndarray) -> np.ndarray:
     return (array * np.float32(255 if brightest <= 2 else 1) + np.float32(0.5)).clip(0, 255).astype(np.uint8)
 
 
-def as_frame(frame: Any, pixel_format: str = "bgr") -> Frame:
-    """Check an array or buffer object. uint8 pixels are viewed in place, whatever their strides."""
+def as_frame(frame: Any, pixel_format: str = "bgr", last_bits: int = 0) -> Frame:
+    """Check an array or buffer object. uint8 pixels are viewed in place, whatever their strides.
+
+    `last_bits` is the `bits` of the frame before it in a stream.
+    """
     array = np.asarray(frame)
     if array.dtype.char not in "BHefd":
         given = f"an array of {array.dtype}" if array.ndim else type(frame).__name__
@@ -105,9 +111,13 @@ def as_frame(frame: Any, pixel_format: str = "bgr") -> Frame:
     array = _planes(array, pixel_format)
     if not (0 < array.shape[0] <= LARGEST_SIDE and 0 < array.shape[1] <= LARGEST_SIDE):
         raise ValueError(f"a frame is 1 to {LARGEST_SIDE} pixels a side, not {array.shape[1]} x {array.shape[0]}")
-    if array.dtype.char != "B":
-        array = _as_bytes(array)
+    bits = 0
+    if array.dtype.char == "H":
+        bits = _depth(int(array[..., :3].max()), last_bits)
+        array = (array[..., :3] >> (bits - 8)).astype(np.uint8)
+    elif array.dtype.char != "B":
+        array = _floats_as_bytes(array[..., :3])
     reverse = pixel_format[0] == "r"
     if array.strides[2] < 0 and array.shape[2] == 3:  # a channel-reversed view is read fastest as it lies in memory
         array, reverse = array[..., ::-1], not reverse
-    return Frame(array, _BGR[::-1] if reverse else _BGR)
+    return Frame(array, _BGR[::-1] if reverse else _BGR, bits)

@@ -65,7 +65,7 @@ def _check_camera(camera: Any) -> None:
 
 
 def _checked_box(box: Any) -> Box:
-    values = tuple(map(float, box))
+    values = tuple(map(float, box)) if isinstance(box, Iterable) else ()
     if len(values) != 4 or not all(abs(value) <= 2 * LARGEST_SIDE for value in values) or min(values[2:]) < 1:
         raise ValueError(f"box is (x, y, width, height) in pixels, with a width and height of 1 or more, not {box}")
     return values[0], values[1], values[2], values[3]
@@ -106,7 +106,7 @@ class Tracker:
         self._sight = Sight(self.lookout.finder.landmarker.placer)
         self._ids, self._busy = itertools.count(), threading.Lock()
         self._time: float | None = None
-        self._step, self.size = _USUAL_STEP, (0, 0)
+        self._step, self.size, self.bits = _USUAL_STEP, (0, 0), 0
         self._album = Album(self.lookout.place, profile)
         self.subjects: list[Subject] = []
         self.stats = Stats()
@@ -117,7 +117,7 @@ class Tracker:
         `timestamp` is in seconds; without it, or if it does not rise, the last interval is taken (1/30 s at first).
         `box` (x, y, width, height) says where to look. The frame is neither changed nor kept.
         """
-        checked = as_frame(frame, self._pixel_format)
+        checked = as_frame(frame, self._pixel_format, self.bits)
         box = None if box is None else _checked_box(box)
         if timestamp is not None and not math.isfinite(timestamp):
             raise ValueError(f"timestamp is a finite number of seconds, not {timestamp}")
@@ -127,7 +127,7 @@ class Tracker:
             self.lookout.source, self.lookout.asked = frame, False
             if timestamp is not None and self._time is not None and timestamp > self._time:
                 self._step = max(float(timestamp - self._time), 1e-4)
-            self._time = timestamp
+            self._time, self.bits = timestamp, checked.bits
             return self._advance(checked, self._step, box)
         finally:
             self.lookout.source = None

@@ -64,6 +64,14 @@ def test_every_pixel_format_gives_matching_points(name):
     assert error(points(frame, pixel_format), points(BGR)) < 0.3
 
 
+@pytest.mark.parametrize("edge", [256, 1024, 4096])
+def test_a_dim_deep_stream_does_not_flicker_between_depths(edge):
+    frames = [(BGR / BGR.max() * edge * gain).astype(np.uint16) for gain in (1.01, 0.99) * 4]
+    assert len({as_frame(frame, "bgr", as_frame(frames[0]).bits).bits for frame in frames}) == 1
+    (track,) = facecore.track(frames).tracks
+    assert error(track.points, draw().points) < 3
+
+
 def test_a_uint8_frame_is_not_copied():
     frame = draw(size=(1920, 1080), span=120).frame[::-1].copy()[::-1]
     tracker = facecore.Tracker()

@@ -129,7 +129,7 @@ def test_bad_options_are_named(options, kind, words):
         facecore.Tracker(**options)
 
 
-@pytest.mark.parametrize("box", [(1, 2, 3), (0, 0, -5, 5), (0, np.nan, 5, 5), (0, 0, 1e9, 1e9)])
+@pytest.mark.parametrize("box", [5, (1, 2, 3), (0, 0, -5, 5), (0, np.nan, 5, 5), (0, 0, 1e9, 1e9)])
 def test_a_bad_box_is_refused(box):
     with pytest.raises(ValueError, match="box is"):
         facecore.Tracker().update(EMPTY, box=box)
