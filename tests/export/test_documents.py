@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from pose_format import Pose
 from pympi import Eaf
+from scenes import draw
 from support.recordings import SIZE, drawn_face, face, recording
 
 from facecore.clips.recording import RecordingBuilder
@@ -52,15 +53,14 @@ def test_elan_has_tiers_and_linked_series(tmp_path):
 
 def test_elan_marks_blinks_and_brow_raises(tmp_path):
     builder = RecordingBuilder(SIZE, 25)
-    for frame in range(100):
-        points = drawn_face()
-        if 20 <= frame < 23:
-            points[36:48, 1] = -17 + 120
-        if 40 <= frame < 44:
-            points[42:48, 1] = -17 + 120
-        if 60 <= frame < 70:
-            points[17:27, 1] -= 7
-        builder.add(frame / 25, [face(points=points)])
+    points = np.array([draw().points] * 100)
+    points[20:23], points[40:44], points[60:70] = (
+        draw(eyes=(1, 1)).points,
+        draw(eyes=(1, 0)).points,
+        draw(brows=(1, 1)).points,
+    )
+    for frame, shape in enumerate(points):
+        builder.add(frame / 25, [face(points=shape)])
     builder.finish().save(tmp_path / "out.eaf")
     eaf = Eaf(str(tmp_path / "out.eaf"))
     assert eaf.get_annotation_data_for_tier("face1_blink") == [(800, 920, "both"), (1600, 1760, "left")]
