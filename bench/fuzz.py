@@ -18,7 +18,10 @@ import atheris
 import numpy as np
 
 with atheris.instrument_imports(include=["facecore"]):
+    from facecore import Profile, Tracker
     from facecore.clips.recording import Recording
+    from facecore.contour import ContourTracker
+    from facecore.finder.model import default_model
     from facecore.io.annotations.search import PARSERS
     from facecore.io.archive import MODELS, Archive
     from facecore.io.containers import is_cut_short, stated_duration
@@ -35,10 +38,17 @@ def use_recording(recording: Recording) -> None:
         _ = track.points, track.states, track.measures
 
 
+def use_profile(profile: Profile) -> None:
+    points = default_model().mean * 30 + 40
+    Tracker(profile, finder=lambda frame, box: [(points, 1.0)]).update(np.eye(80, dtype=np.uint8))
+
+
 # Name: the loader, a valid file, and what to do with whatever it accepts.
 ARCHIVES: dict[str, tuple[str, Path, Callable[[Any], object]]] = {
     "recording": ("facecore.clips.recording:Recording.load", TESTS / "clips/recording_v1.npz", use_recording),
     "finder": ("facecore.finder.model:FinderModel.load", MODELS / "finder.npz", id),
+    "profile": ("facecore:Profile.load", TESTS / "tracking/profile_v1.npz", use_profile),
+    "contour": ("facecore.contour:ContourModel.load", TESTS / "contour/contour_v1.npz", ContourTracker),
     "aam": ("facecore.aam:Model.load", TESTS / "aam/model_v1.npz", lambda model: (model.meshes, model.nearest)),
 }
 

@@ -45,9 +45,9 @@ def test_every_third_frame_is_enough(data):
     assert np.mean(np.concatenate(errors) > FAILED) < 0.02
 
 
-def test_a_head_that_turns_to_profile_is_not_reported_as_fully_seen(data):
+def test_a_head_that_turns_to_profile_has_its_far_eye_hidden(data):
     tracker = Tracker()
     runs = [tracker.update(frame, time) for time, frame in Video(data / "video" / "scenes" / "to_profile.avi")]
     assert all(faces[0].state == "tracked" for faces in runs[:190])
-    assert np.mean([not faces or faces[0].state == "coasting" for faces in runs[255:]]) > 0.5
-    assert not any(face.state == "tracked" for faces in runs[240:] for face in faces)
+    for face in (face for faces in runs[250:] for face in faces):
+        assert (face.visibility[36:42] < 0.5).all()

@@ -9,7 +9,7 @@ import numpy as np
 from facecore.finder import views
 from facecore.finder.model import FinderModel
 from facecore.geometry.cover import COVER_CELLS, Cover
-from facecore.geometry.scheme import MIRROR, POINT_COUNT
+from facecore.geometry.scheme import MIRROR, POINT_COUNT, REGIONS
 from facecore.geometry.similarity import Similarity, to_complex
 from facecore.io.frames import Frame, Patch
 from facecore_ext import network
@@ -18,11 +18,15 @@ PATCH_SIDE = 112
 PATCH_UNIT = 46.0  # pixels in a face unit
 # The closer looks: each one's network, whether it is shown the mirrored face, and the points that it gives.
 CLOSER = (("eye", False), ("eye", True), ("mouth", False), ("jaw", False), ("jaw", True))
-PARTS = [(MIRROR if mirrored else views.FACE.points)[views.VIEWS[name].points].astype(np.int32) for name, mirrored in CLOSER]
+PARTS = [
+    (MIRROR if mirrored else views.FACE.points)[views.VIEWS[name].points].astype(np.int32) for name, mirrored in CLOSER
+]
 
 _LIDS = ((37, 41), (38, 40), (43, 47), (44, 46))
-_SHUT, _HALF_OPEN = 0.033, 0.058  # gaps between the lids as the networks give them, in face units
+_SHUT, _HALF_OPEN = 0.035, 0.056  # gaps between the lids as the networks give them, in face units
+_PINCH = 0.024  # how much of the first gap is taken away
 _EVERY_POINT = views.FACE.points.astype(np.int32)
+_TIED_EYES = 5  # the face network has seen few winks, so its eyes count as this much less sure
 _WHOLE_FACE_DOUBT = 1.6  # the face network's variance counts for this much more beside a closer look
 
 
@@ -50,18 +54,17 @@ def face_patch(frame: Frame, place: Similarity, out: np.ndarray) -> Patch:
 def _locator(model: FinderModel, name: str) -> network.Locator:
     view = views.VIEWS[name]
     runner, rest = network.Runner(model.networks[name], view.pixels, view.pixels), model.mean[view.points]
-    return network.Locator(runner, rest - rest.mean(0), view.side, views.OFFSET_UNIT, views.SPREAD_UNIT, views.CONTRAST_FLOOR)
-
-
-T = dict(mouthd=1.6, eyed=3.0, jawd=1.3, half=0.058, pinch=0.02)
+    return network.Locator(
+        runner, rest - rest.mean(0), view.side, views.OFFSET_UNIT, views.SPREAD_UNIT, views.CONTRAST_FLOOR
+    )
 
 
 def _shut_eyes(points: np.ndarray, turn: complex) -> None:
     """Bring together lids that are nearly closed. The training labels leave a shut eye a third open."""
     for upper, lower in _LIDS:
         gap = (complex(points[lower] - points[upper]) / turn).imag
-        if gap < (_HALF_OPEN := T["half"]):
-            pinch = min(T["pinch"] * (_HALF_OPEN - gap) / (_HALF_OPEN - _SHUT), gap - 0.003) * 1j * turn
+        if gap < _HALF_OPEN:
+            pinch = min(_PINCH * (_HALF_OPEN - gap) / (_HALF_OPEN - _SHUT), gap - 0.003) * 1j * turn
             points[upper] += 0.75 * pinch
             points[lower] -= 0.25 * pinch
 
@@ -72,7 +75,9 @@ class Landmarker:
     def __init__(self, model: FinderModel) -> None:
         locators = {name: _locator(model, name) for name in views.VIEWS}
         self._face = locators["face"]
-        self._parts = [(locators[name], points, mirrored, name) for (name, mirrored), points in zip(CLOSER, PARTS, strict=True)]
+        self._parts = [
+            (locators[name], points, mirrored) for (name, mirrored), points in zip(CLOSER, PARTS, strict=True)
+        ]
         outputs = self._face.runner.outputs
         self._head, self._map = outputs[-1][0, 0], len(outputs) - 3
         self.mean, mean = model.mean, to_complex(model.mean)
@@ -100,8 +105,10 @@ class Landmarker:
         """Refine a glance with a closer look at those of `PARTS` that are wanted."""
         assert sighting.spread is not None
         points, spread, turn = sighting.points.copy(), sighting.spread.copy(), self.place(sighting.points).turn
-        for wanted, (locator, chosen, mirrored, name) in zip(parts, self._parts, strict=True):
+        spread[REGIONS["right_eye"]] *= _TIED_EYES if parts[0] else 1
+        spread[REGIONS["left_eye"]] *= _TIED_EYES if parts[1] else 1
+        for wanted, (locator, chosen, mirrored) in zip(parts, self._parts, strict=True):
             if wanted:
-                locator.locate(*patch, turn, chosen, mirrored, T[name + "d"], points, spread)
+                locator.locate(*patch, turn, chosen, mirrored, _WHOLE_FACE_DOUBT, points, spread)
         _shut_eyes(points.view(complex)[:, 0], turn)
         return Sighting(points, sighting.score, None, spread, sighting.cover)

@@ -24,8 +24,11 @@ class Level:
     worth: float = 0.4  # of a pixel, as a share of an independent measurement
 
 
-LEVELS = [Level(16, 4, 0.008, (0.04, 0.02), 8.0), Level(32, 2, 0.006, (0.008,), 6.0)]
-T = dict(sk=0.15, sg=0.2, reuse=0.25, rate=0.2, even=0.85, novelty=1.0, momentum=0.6, odds=0.6, calm=2.5, most=12.0, reach=0.0, margin=0.5, least=0.9, eye=2.0, jaw=0.5)
+_LEVELS = [Level(16, 4, 0.008, (0.04, 0.02), 8.0), Level(32, 2, 0.006, (0.008,), 6.0)]
+_STRAY, _GAIN = 0.3, 0.2  # the deviations of a keyframe's weight and of the weights' sum
+_OFFSET, _RAMP = 15.0, 27.0  # and of the light's offset and ramps, in grey levels
+_ALERTNESS = {"jaw": 0.5, "nose": 1.0, "mouth": 1.0}  # to surprise; 2 for brows and eyes, where small changes matter
+_ODDS = 0.6  # on the finder's odds of a cover, where the surprise is at its calm level
 
 
 def _texture(mesh: aam.Mesh, pixels: PixelMesh, mean: np.ndarray) -> aam.Texture:
@@ -33,31 +36,33 @@ def _texture(mesh: aam.Mesh, pixels: PixelMesh, mean: np.ndarray) -> aam.Texture
     modes, places = np.zeros((_LIGHTS + _KEYFRAMES, mesh.pixels), np.float32), pixels.at_pixels(mean)
     blocks = np.split(places, pixels.starts[pixels.blocks[1:-1]])
     modes[0], modes[1:_LIGHTS] = 1, np.concatenate([block - block.mean(0) for block in blocks]).T
-    # The keyframes' weights may each stray a little from the newest keyframe, and so may their sum, the gain.
-    prior = np.diag(np.r_[15.0, 27, 27, np.full(_KEYFRAMES, T["sk"])] ** -2)
-    prior[_LIGHTS:, _LIGHTS:] += T["sg"] ** -2
+    prior = np.diag(np.r_[_OFFSET, _RAMP, _RAMP, np.full(_KEYFRAMES, _STRAY)] ** -2)
+    prior[_LIGHTS:, _LIGHTS:] += _GAIN**-2
     return aam.Texture(mesh, np.zeros(mesh.pixels), modes, prior)
 
 
 def _keyframes(template: Template, index: int) -> aam.Keyframes:
-    level, mesh = LEVELS[index], template.meshes[index]
+    level, mesh = _LEVELS[index], template.meshes[index]
     confidence = aam.Confidence(mesh, aam.Rule.POOLED, len(level.shifts), level.surprise)
     solver = aam.Solver(_texture(mesh, template.pixels[index], template.shape.mean), confidence, level.modes)
-    solver.prior[:], solver.tolerance, solver.reuse = np.diag(template.steadiness), level.tolerance, T["reuse"]
+    solver.prior[:], solver.tolerance, solver.reuse = np.diag(template.steadiness), level.tolerance, 0.25
     keyframes = aam.Keyframes(solver, level.shifts)
-    keyframes.gain, keyframes.rate, keyframes.floor = level.worth, T["rate"], 1.0
-    keyframes.evenness, keyframes.novelty = T["even"], T["novelty"]
+    keyframes.gain, keyframes.rate, keyframes.floor = level.worth, 0.2, 1.0
+    keyframes.evenness, keyframes.novelty = 0.6, 1.0
     return keyframes
 
 
 def new_pursuit(template: Template, placer: np.ndarray) -> aam.Pursuit:
     """A model that has seen nothing yet. `placer` gives the face's turn and shift from its 68 points."""
     alertness = np.zeros(VERTICES)
-    alertness[:POINT_COUNT], alertness[REGIONS["jaw"]], alertness[36:48] = 1, T["jaw"], T["eye"]
+    for name, region in REGIONS.items():
+        alertness[region] = _ALERTNESS.get(name, 2.0)
     placer = np.pad(placer, ((0, 0), (0, VERTICES - POINT_COUNT)))
     cell = views.FACE.side / COVER_CELLS
-    pursuit = aam.Pursuit(_keyframes(template, 0), _keyframes(template, 1), placer, alertness, np.r_[:POINT_COUNT, FOREHEAD], cell)
-    pursuit.coarse_iterations, pursuit.fine_iterations = (level.iterations for level in LEVELS)
-    pursuit.margin, pursuit.least_clear = T["margin"], T["least"]
-    pursuit.odds, pursuit.calm, pursuit.most_odds = T["odds"], T["calm"], T["most"]
+    pursuit = aam.Pursuit(
+        _keyframes(template, 0), _keyframes(template, 1), placer, alertness, np.r_[:POINT_COUNT, FOREHEAD], cell
+    )
+    pursuit.coarse_iterations, pursuit.fine_iterations = (level.iterations for level in _LEVELS)
+    pursuit.margin, pursuit.least_clear = 0.5, 0.9
+    pursuit.odds, pursuit.calm, pursuit.most_odds = _ODDS, 2.5, 12.0
     return pursuit

@@ -24,7 +24,6 @@ from facecore_ext import motion
 PREDICTION = Stages(network=False, mean_shift=False)  # docs/benchmarks.md has what the other stages would add
 
 _SHORTEST_STEP, _LONGEST_STEP = 0.02, 0.15  # seconds of motion that the fit's prior allows for
-_STIFFNESS = 0.6  # of that prior
 _NOISE, _PIXEL_NOISE, _LEAST_DRIFT = 0.002, 0.07, 0.003  # the fit's error from sensor noise: face units plus pixels
 _PATIENCE = 0.2  # seconds for which a clear face is followed although the finder does not see it
 _GLANCE_WORTH = 0.3  # of the whole-face network's points, beside a closer look's
@@ -91,7 +90,7 @@ class FusedFollower:
 
     def recognises(self, frame: Frame, sighting: Sighting) -> bool:
         place = self._put_at(frame, sighting)
-        self._pursuit.fit(_STIFFNESS / _SHORTEST_STEP)
+        self._pursuit.fit(1 / _SHORTEST_STEP)
         return self._likeness.holds(place)
 
     def follow(self, frame: Frame, dt: float) -> Estimate | None:
@@ -99,7 +98,7 @@ class FusedFollower:
         place = self._predict(frame, step)
         if not 4 < abs(place.turn) < 4 * max(size):
             return None
-        patch, strength = face_patch(frame, place, self._pixels), _STIFFNESS / max(step, _SHORTEST_STEP)
+        patch, strength = face_patch(frame, place, self._pixels), 1 / max(step, _SHORTEST_STEP)
         pursuit.show(*patch, size)
         pursuit.lay(*place)
         self._fit(patch, strength)

@@ -1,15 +1,22 @@
-"""When the default method asks the finder for a second opinion."""
+"""When the default method asks the finder for a second opinion, and for how close a look."""
 
 import math
 
 from facecore.finder.landmarks import CLOSER
 from facecore_ext import aam
 
-T = dict(share=0.2, alarm=1.8, occalarm=3.0, vac=1.5, occgap=0.15, deform=0.012, jawgap=0.25, gap=2.0, partgap=0.12, drop=0.1)
+# On a clear face: the surprise, the deformation (in face units) and the loss of support that earn a look. All three
+# are multiplied by a bar that floats, to keep the finder to its share of the frames.
+_ALARM, _DEFORMED, _DROP = 1.8, 0.012, 0.13
+_SHARE, _HIGHEST_BAR = 0.2, 8.0
+# On a covered face: the surprise beside the cover, and the number of points that it has left.
+_COVERED_ALARM, _VACATED = 5.0, 2.0
+# The most seconds between looks; then, on a covered face, between looks, and the least between close and jaw looks.
+_WAIT, _COVERED_WAIT, _CLOSE_WAIT, _JAW_WAIT = 2.0, 0.25, 0.2, 0.5
 
 
 class Schedule:
-    """Asks when the picture holds something new. On a clear face the bar floats, to keep the finder to its share."""
+    """Asks when the picture holds something new, so a still face or a resting hand costs little."""
 
     def __init__(self) -> None:
         self.covered = False  # as of the last look
@@ -27,13 +34,12 @@ class Schedule:
         self._since_close += dt
         self._since_jaw += dt
         support = pursuit.support
-        wanted = support < max(self._support - T["drop"] * self._bar, 0.15) or pursuit.relit > 0.4
+        wanted = support < max(self._support - min(_DROP * self._bar, 0.3), 0.15) or pursuit.relit > 0.4
         if self.covered:
-            wanted |= pursuit.alarm > T["occalarm"] or pursuit.vacated > T["vac"] or self._since_look > T["occgap"]
+            wanted |= pursuit.alarm > _COVERED_ALARM or pursuit.vacated > _VACATED or self._since_look > _COVERED_WAIT
         else:
-            novelty = max(pursuit.alarm / T["alarm"], pursuit.deformed / T["deform"])
-            wanted |= novelty > self._bar or self._since_look > T["gap"]
-            self._bar = max(self._bar * math.exp(0.12 * (wanted - T["share"])), 1) if self._bar < 8 or not wanted else 8
+            wanted |= max(pursuit.alarm / _ALARM, pursuit.deformed / _DEFORMED) > self._bar or self._since_look > _WAIT
+            self._bar = min(max(self._bar * math.exp(0.12 * (wanted - _SHARE)), 1), _HIGHEST_BAR)
         self._support = 0.0 if wanted else max(self._support, support)
         if wanted:
             self._since_look = 0.0
@@ -44,8 +50,8 @@ class Schedule:
 
         Under a moving hand, most looks only renew the occlusion map, and the jaw line waits longest.
         """
-        if self.covered and not urgent and self._since_close < T["partgap"]:
+        if self.covered and not urgent and self._since_close < _CLOSE_WAIT:
             return (False,) * len(covers)
-        jaw = not self.covered or self._since_jaw > T["jawgap"]
+        jaw = not self.covered or self._since_jaw > _JAW_WAIT
         self._since_close, self._since_jaw = 0.0, 0.0 if jaw else self._since_jaw
         return tuple(cover < 0.6 and (jaw or name != "jaw") for cover, (name, _) in zip(covers, CLOSER, strict=True))

@@ -127,6 +127,8 @@ class Tracker:
             self.lookout.source, self.lookout.asked = frame, False
             if timestamp is not None and self._time is not None and timestamp > self._time:
                 self._step = max(float(timestamp - self._time), 1e-4)
+            elif not 1 / 240 <= self._step <= LONGEST_COAST:  # a glitch of the clock is no frame rate
+                self._step = _USUAL_STEP
             self._time, self.bits = timestamp, checked.bits
             return self._advance(checked, self._step, box)
         finally:

@@ -126,6 +126,17 @@ def paste(
 
 
 @njit(cache=True, fastmath=True)
+def glare(crop: np.ndarray, place: complex, unit: float, rng: Rng) -> None:
+    """A lamp's reflection in a pair of glasses, near `place`."""
+    centre = place + complex(rng.normal(), rng.normal()) * 0.08 * unit
+    across, down, strength = rng.uniform(0.02, 0.09) * unit, rng.uniform(0.02, 0.07) * unit, rng.uniform(0.4, 1.2)
+    for y in range(len(crop)):
+        for x in range(len(crop)):
+            inside = 1 - np.hypot((x - centre.real) / across, (y - centre.imag) / down)
+            crop[y, x] += (255 - crop[y, x]) * min(max(3 * inside + 0.5, 0), 1) * min(strength, 1)
+
+
+@njit(cache=True, fastmath=True)
 def degrade(crop: np.ndarray, unit: float, noise: np.ndarray, rng: Rng) -> None:
     """Side light, a shadow's edge, exposure, gamma, blur and noise. `noise` is a long run of normal samples."""
     size = len(crop)

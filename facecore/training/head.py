@@ -164,7 +164,7 @@ def _fit_group(inputs: np.ndarray, targets: np.ndarray, units: int) -> tuple[np.
     x, y = torch.tensor(np.c_[flat, np.ones(len(flat))] @ prepare).float(), torch.tensor(targets).float()
     first = (0.2 * torch.randn(x.shape[1], units)).requires_grad_()
     second = torch.zeros(x.shape[1] + units, y.shape[1], requires_grad=True)
-    steps = 2500
+    steps = 6000
     optimiser = torch.optim.Adam([first, second])
     for step in range(steps):
         optimiser.param_groups[0]["lr"] = 0.04 * (1 - step / steps)
@@ -209,7 +209,10 @@ def train(data: Path, out: Path) -> None:
     head = Head(*_shape_model(data, labels), *blank)
     points = np.concatenate([labels.points, _turned(head, labels.points, rng)])
     flat = flatten(points + tracking_error(points, rng) * rng.uniform(0, 1, (len(points), 1, 1)), head.mean)
-    first, second = _network(flat, np.tile(labels.blendshapes, (2, 1)))
+    targets = np.tile(labels.blendshapes, (2, 1))
+    twins = [name.replace("Left", "Right") if "Left" in name else name.replace("Right", "Left") for name in BLENDSHAPES]
+    mirrored = flat[:, MIRROR] * (-1, 1), targets[:, [BLENDSHAPES.index(name) for name in twins]]
+    first, second = _network(np.concatenate([flat, mirrored[0]]), np.concatenate([targets, mirrored[1]]))
     levels = _levels(first, second, flatten(labels.points, head.mean), calm(labels))
     head = head._replace(first=first, second=second, levels=levels)
     save_archive(out / FILE, KIND, VERSION, {key: array.astype(np.float32) for key, array in head._asdict().items()})

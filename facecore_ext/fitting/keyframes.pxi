@@ -9,6 +9,10 @@ cdef class Keyframes:
 
     Each block has keyframes of its own. `shifts` (P,) is how far from the solution each partition expects the
     points to be. `known` is 1 for the pixels that have been seen.
+
+    `rate` is how fast the noise is learned, and `floor` the least variance. A pixel's precision is `gain` over its
+    noise, evened out toward its block's by the share `evenness`. A view that differs from a keyframe by less than
+    `novelty` times the noise replaces it.
     """
 
     cdef Arena arena

@@ -26,6 +26,9 @@ cdef class Pursuit:
 
     After `fit`: `covers` and `hiddenness` (V,) are the cover given to `hide`, and the chance of being hidden
     that follows from it and the pooled residual.
+
+    The cover's odds are multiplied by `odds` and by the surprise over `calm`, up to `most_odds`. The fit also shuns
+    the cells next to a cover, by the share `margin`. A block is learned if it is clear by the share `least_clear`.
     """
 
     cdef Arena arena

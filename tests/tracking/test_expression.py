@@ -6,7 +6,9 @@ from scenes import distances, draw, error, follow, noisy
 
 def openings(points):
     """The left eye's, then the right eye's."""
-    return np.array([(points[[47, 46], 1] - points[[43, 44], 1]).mean(), (points[[41, 40], 1] - points[[37, 38], 1]).mean()])
+    return np.array(
+        [(points[[47, 46], 1] - points[[43, 44], 1]).mean(), (points[[41, 40], 1] - points[[37, 38], 1]).mean()]
+    )
 
 
 def with_glasses(drawing):
@@ -42,7 +44,9 @@ def test_a_still_face_is_steady_yet_a_step_and_a_short_blink_pass_at_once():
     points = np.array([face.points for face in follow(noisy([calm] * 100 + [moved] * 5 + [blink] * 2 + [moved]))])
     assert distances(points[20:100], points[20:100].mean(0)).mean() < 0.06
     assert error(points[100] - points[99] + calm.points, moved.points) < 0.6
-    depth = (openings(points[104]) - openings(points[105:107].max(0))) / (openings(moved.points) - openings(blink.points))
+    depth = (openings(points[104]) - openings(points[105:107].max(0))) / (
+        openings(moved.points) - openings(blink.points)
+    )
     assert depth.min() > 0.7
 
 

@@ -167,3 +167,10 @@ def test_a_finder_may_give_transposed_points(method):
     points = np.array([drawing.points[:, 0], drawing.points[:, 1]]).T
     face = follow([drawing.frame] * 4, finder=lambda frame, box: [(points, 1.0)], method=method)[-1]
     assert error(face.points, drawing.points) < 2
+
+
+def test_a_clock_that_stalls_does_not_keep_a_face_coasting():
+    tracker = facecore.Tracker()
+    for timestamp in (0, 1e-9):
+        assert tracker.update(draw().frame, timestamp)
+    assert [tracker.update(EMPTY, 0) for _ in range(17)][-1] == []
