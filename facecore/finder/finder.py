@@ -17,6 +17,7 @@ Box = tuple[float, float, float, float]  # left, top, width, height
 
 SURE = 0.9  # the face score that starts a track
 _PLACED = 0.036  # a point with a smaller spread, in face units, is well placed
+_MOST_TRIES = 200  # on one level of a search
 _BOX_UNITS = 1.55  # the side of a face's box in face units
 
 
@@ -66,10 +67,15 @@ class Finder:
         """The faces in some tiles, but for those at `known` places. Work is done as faces are asked for."""
         taken = list(known)
         for _, level in itertools.groupby(where, lambda tile: tile.step):
-            proposals = [proposal for tile in level for proposal in self._detector.scan(frame, tile)]
-            for _, place in sorted(proposals, key=lambda proposal: -proposal[0]):
-                if any(same_face(place, other) for other in taken) or not (sighting := self.confirm(frame, place)):
-                    continue
+            yield from self.try_best(frame, level, taken, _MOST_TRIES)
+
+    def try_best(self, frame: Frame, where: Iterable[Tile], taken: list[Similarity], tries: int) -> Iterator[Sighting]:
+        """The faces among the likeliest few proposals in some tiles. Their places are added to `taken`."""
+        proposals = [proposal for tile in where for proposal in self._detector.scan(frame, tile)]
+        proposals.sort(key=lambda proposal: -proposal[0])
+        free = (place for _, place in proposals if not any(same_face(place, other) for other in taken))
+        for proposed in itertools.islice(free, tries):
+            if sighting := self.confirm(frame, proposed):
                 place = self.landmarker.place(sighting.points)
                 if not any(same_face(place, other) for other in taken):
                     taken.append(place)

@@ -27,7 +27,8 @@ _SHUT, _HALF_OPEN = 0.035, 0.056  # gaps between the lids as the networks give t
 _PINCH = 0.024  # how much of the first gap is taken away
 _EVERY_POINT = views.FACE.points.astype(np.int32)
 _TIED_EYES = 5  # the face network has seen few winks, so its eyes count as this much less sure
-_WHOLE_FACE_DOUBT = 1.6  # the face network's variance counts for this much more beside a closer look
+# Beside a closer look, the face network's variance is multiplied by this.
+_WHOLE_FACE_DOUBT = {"eye": 1.6, "mouth": 1.6, "jaw": 0.6}
 
 
 class Sighting(NamedTuple):
@@ -76,7 +77,8 @@ class Landmarker:
         locators = {name: _locator(model, name) for name in views.VIEWS}
         self._face = locators["face"]
         self._parts = [
-            (locators[name], points, mirrored) for (name, mirrored), points in zip(CLOSER, PARTS, strict=True)
+            (locators[name], points, mirrored, _WHOLE_FACE_DOUBT[name])
+            for (name, mirrored), points in zip(CLOSER, PARTS, strict=True)
         ]
         outputs = self._face.runner.outputs
         self._head, self._map = outputs[-1][0, 0], len(outputs) - 3
@@ -107,8 +109,8 @@ class Landmarker:
         points, spread, turn = sighting.points.copy(), sighting.spread.copy(), self.place(sighting.points).turn
         spread[REGIONS["right_eye"]] *= _TIED_EYES if parts[0] else 1
         spread[REGIONS["left_eye"]] *= _TIED_EYES if parts[1] else 1
-        for wanted, (locator, chosen, mirrored) in zip(parts, self._parts, strict=True):
+        for wanted, (locator, chosen, mirrored, doubt) in zip(parts, self._parts, strict=True):
             if wanted:
-                locator.locate(*patch, turn, chosen, mirrored, _WHOLE_FACE_DOUBT, points, spread)
+                locator.locate(*patch, turn, chosen, mirrored, doubt, points, spread)
         _shut_eyes(points.view(complex)[:, 0], turn)
         return Sighting(points, sighting.score, None, spread, sighting.cover)

@@ -28,6 +28,7 @@ _LEVELS = [Level(16, 4, 0.008, (0.04, 0.02), 8.0), Level(32, 2, 0.006, (0.008,),
 _STRAY, _GAIN = 0.3, 0.2  # the deviations of a keyframe's weight and of the weights' sum
 _OFFSET, _RAMP = 15.0, 27.0  # and of the light's offset and ramps, in grey levels
 _ALERTNESS = {"jaw": 0.5, "nose": 1.0, "mouth": 1.0}  # to surprise; 2 for brows and eyes, where small changes matter
+_REUSE = 0.6  # the change in a block's weights that a Hessian outlives
 _ODDS = 0.6  # on the finder's odds of a cover, where the surprise is at its calm level
 
 
@@ -45,7 +46,7 @@ def _keyframes(template: Template, index: int) -> aam.Keyframes:
     level, mesh = _LEVELS[index], template.meshes[index]
     confidence = aam.Confidence(mesh, aam.Rule.POOLED, len(level.shifts), level.surprise)
     solver = aam.Solver(_texture(mesh, template.pixels[index], template.shape.mean), confidence, level.modes)
-    solver.prior[:], solver.tolerance, solver.reuse = np.diag(template.steadiness), level.tolerance, 0.25
+    solver.prior[:], solver.tolerance, solver.reuse = np.diag(template.steadiness), level.tolerance, _REUSE
     keyframes = aam.Keyframes(solver, level.shifts)
     keyframes.gain, keyframes.rate, keyframes.floor = level.worth, 0.2, 1.0
     keyframes.evenness, keyframes.novelty = 0.6, 1.0

@@ -18,6 +18,7 @@ OwnFinder = Callable[[Any, Box | None], Iterable[Any]]
 # A search visits every tile for large faces within the first number of frames, and the rest within the second.
 _LARGE_ROUND, _SMALL_ROUND = 5, 15
 _SMALL_STEP = 2  # tiles this fine hold the faces under 80 pixels
+_TRIES = 2  # proposals that get a look in one frame, which bounds its time
 _LEAST_PIXELS = 40_000  # of tiles in a frame's share of a round, so that small frames are searched sooner
 
 
@@ -64,7 +65,7 @@ class Lookout:
                 rate = max(len(group) / frames, _LEAST_PIXELS * len(group) / sum(np.prod(t.shape) for t in group) / 2)
                 first, self._next[kind] = self._next[kind], self._next[kind] + min(rate, len(group))
                 share += [group[i % len(group)] for i in range(int(first + 1e-6), int(self._next[kind] + 1e-6))]
-        return self.finder.search(frame, share, known)
+        return self.finder.try_best(frame, share, list(known), _TRIES)
 
 
 class OwnLookout(Lookout):

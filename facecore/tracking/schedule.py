@@ -36,7 +36,8 @@ class Schedule:
         support = pursuit.support
         wanted = support < max(self._support - min(_DROP * self._bar, 0.3), 0.15) or pursuit.relit > 0.4
         if self.covered:
-            wanted |= pursuit.alarm > _COVERED_ALARM or pursuit.vacated > _VACATED or self._since_look > _COVERED_WAIT
+            left = pursuit.vacated > 0.1 and pursuit.vacated > min(_VACATED, 0.15 * pursuit.covers.sum())
+            wanted |= left or pursuit.alarm > _COVERED_ALARM or self._since_look > _COVERED_WAIT
         else:
             wanted |= max(pursuit.alarm / _ALARM, pursuit.deformed / _DEFORMED) > self._bar or self._since_look > _WAIT
             self._bar = min(max(self._bar * math.exp(0.12 * (wanted - _SHARE)), 1), _HIGHEST_BAR)

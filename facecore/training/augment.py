@@ -22,8 +22,11 @@ def _bilinear(image: np.ndarray, z: complex) -> float:
 
 
 @njit(cache=True, fastmath=True)
-def bulges(points: np.ndarray, size: int, unit: float, rng: Rng) -> tuple[np.ndarray, np.ndarray]:
-    """A smooth random displacement of a crop around some of its `points`, and where those points then appear."""
+def bulges(points: np.ndarray, size: int, unit: float, lift: int, rng: Rng) -> tuple[np.ndarray, np.ndarray]:
+    """A smooth random displacement of a crop around some of its `points`, and where those points then appear.
+
+    If `lift` is not -1, half of the time that point and its neighbours are also raised or lowered, as a brow is.
+    """
     field, axis = np.zeros((size, size), np.complex128), np.arange(size)
     moved = points.copy()
     count = rng.integers(0, 5)
@@ -32,6 +35,9 @@ def bulges(points: np.ndarray, size: int, unit: float, rng: Rng) -> tuple[np.nda
         centres[k] = points[rng.integers(0, len(points))] + complex(rng.normal(), rng.normal()) * 0.05 * unit
         widths[k] = rng.uniform(0.1, 0.4) * unit
         pushes[k] = complex(0.06 * rng.normal(), 0.1 * rng.normal()) * widths[k]
+        if k == 0 and lift >= 0 and rng.random() < 0.6:
+            centres[k], widths[k] = points[lift] - 0.08j * unit + rng.normal(0, 0.08) * unit, 0.15 * unit
+            pushes[k] = 1j * rng.uniform(-0.06, 0.08) * unit
         across = np.exp(-0.5 * ((axis - centres[k].real) / widths[k]) ** 2) * pushes[k]
         down = np.exp(-0.5 * ((axis - centres[k].imag) / widths[k]) ** 2)
         for y in range(size):

@@ -68,7 +68,8 @@ class Sampler:
             image, points, turn = image[:, ::-1], image.shape[1] - 1 - points[MIRROR].conj(), turn.conjugate()
         turn, points = turn / unit, points[chosen]
         shift = points.sum() / len(points) - turn * centre
-        field, points = augment.bulges((points - shift) / turn, len(crop), abs(unit), rng)
+        brow = 2 if chosen is views.EYE.points else -1
+        field, points = augment.bulges((points - shift) / turn, len(crop), abs(unit), brow, rng)
         augment.resample(image, turn, shift, field, crop)
         batch.points[row], batch.poses[row] = to_points(points), (centre, unit)
         for odds in (0.55 if len(chosen) == len(MIRROR) else 0.35, 0.2):

@@ -17,7 +17,7 @@ from facecore.training.batches import Batch, Sampler
 from facecore.training.faces import read_faces, read_pictures
 from facecore.training.networks import LAYERS, Network
 
-STEPS = {"face": 42_000, "eye": 26_000, "mouth": 22_000, "jaw": 18_000, "detector": 18_000}
+STEPS = {"face": 42_000, "eye": 18_000, "mouth": 22_000, "jaw": 18_000, "detector": 18_000}
 BATCH = 96
 _HELD_OUT = 40  # one still in this many is kept for validation
 

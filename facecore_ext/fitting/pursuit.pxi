@@ -177,14 +177,16 @@ cdef class Pursuit:
 
     cdef void _assess(self) noexcept nogil:
         cdef const float *surprise = self.fine.solver.confidence.pooled
+        cdef const float *counts = self.fine.solver.confidence.counts
         cdef const float *cover = self.cover
         cdef int i, k, count = self.shape.vertices
         cdef float worst[4]
         cdef float value, odds
         cdef alone chance = self.chance
         for i in range(GRID):
-            value = clamp(surprise[i] / self.calm, 0.3, self.most_odds)
-            odds = self.odds * value * (cover[i] + <float>0.001)
+            value = self.odds * clamp(surprise[i] / self.calm, 0.3, self.most_odds)
+            value += (1 - value) * 64 / (64 + counts[i] * counts[i])  # with no known pixel near, the cover stands
+            odds = value * (cover[i] + <float>0.001)
             chance[i] = odds / (odds + <float>1.001 - cover[i])
         self._read(surprise, self.readings)
         self._read_cover()

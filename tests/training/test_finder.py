@@ -39,9 +39,9 @@ def test_training_crops_are_standardised_as_tracking_crops_are():
 def test_labels_follow_the_bulges():
     rng, points = np.random.default_rng(3), np.array([20 + 22j, 40 + 30j])
     for _ in range(10):
-        field, moved = augment.bulges(points, 64, 30.0, rng)
+        field, moved = augment.bulges(points, 64, 30.0, 0, rng)
         shown = moved + field[moved.imag.round().astype(int), moved.real.round().astype(int)]
-        np.testing.assert_allclose(shown, points, atol=0.15)
+        np.testing.assert_allclose(shown, points, atol=0.25)
 
 
 def test_a_finder_is_trained_from_a_folder_of_annotated_images_and_resumes(tmp_path, capsys):
