@@ -25,7 +25,7 @@ def _bilinear(image: np.ndarray, z: complex) -> float:
 def bulges(points: np.ndarray, size: int, unit: float, lift: int, rng: Rng) -> tuple[np.ndarray, np.ndarray]:
     """A smooth random displacement of a crop around some of its `points`, and where those points then appear.
 
-    If `lift` is not -1, half of the time that point and its neighbours are also raised or lowered, as a brow is.
+    If `lift` is not -1, that point and its neighbours are often raised or lowered, as a brow is.
     """
     field, axis = np.zeros((size, size), np.complex128), np.arange(size)
     moved = points.copy()
