@@ -193,7 +193,7 @@ def _levels(first: np.ndarray, second: np.ndarray, flat: np.ndarray, resting: np
     inputs = np.c_[flat.reshape(len(flat), -1), np.ones(len(flat))]
     values = 1 / (1 + np.exp(-np.c_[inputs, np.maximum(inputs @ first, 0)] @ second))
     usual, highest = np.percentile(values[resting], [50, 97], axis=0)
-    reach = np.maximum(0.7 * (np.percentile(values, 99.5, axis=0) - usual), 0.25)
+    reach = np.maximum(0.65 * (np.percentile(values, 99.5, axis=0) - usual), 0.25)
     levels = np.array([usual, highest, np.full_like(usual, 0.15), reach])
     levels[:, _WIDE] = [[0.5], [0.8], [0.7], [0.13]]
     return levels

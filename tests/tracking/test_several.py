@@ -54,13 +54,14 @@ def test_a_cut_to_another_person_in_the_same_studio_changes_the_id(data):
 
 
 def test_three_real_people_never_share_an_id(data):
-    tracker, places = facecore.Tracker(max_faces=3), {}
+    tracker, people = facecore.Tracker(max_faces=3), {}
     counts = []
     for time, frame in Video(data / "video" / "scenes" / "multi_face.avi"):
         faces = [face for face in tracker.update(frame, time) if face.state != "coasting"]
         counts.append(len(faces))
-        if len(faces) == 3:  # they stay in the same order from left to right
-            for rank, face in enumerate(sorted(faces, key=lambda face: face.points[:, 0].mean())):
-                places.setdefault(face.id, set()).add(rank)
+        if len(faces) == 3:  # one sits near the camera, and the two behind him never cross
+            *standing, seated = sorted(faces, key=lambda face: np.ptp(face.points[:, 1]))
+            for who, face in enumerate([seated, *sorted(standing, key=lambda face: face.points[:, 0].mean())]):
+                people.setdefault(face.id, set()).add(who)
     assert np.mean(counts) > 2.8
-    assert all(len(ranks) == 1 for ranks in places.values())
+    assert all(len(who) == 1 for who in people.values())
