@@ -86,8 +86,8 @@ class Staged(FusedFollower):
         self._predictor.observe(self._points, self._previous)
         return Similarity(*self._pursuit.expect(self._predictor.predict(step, frame)))
 
-    def _fit(self, patch: Patch, strength: float) -> None:
-        super()._fit(patch, strength)
+    def _fit(self, patch: Patch, strength: float, source: Frame | None = None) -> None:
+        super()._fit(patch, strength, source)
         if self._edges:
             spread = self._FIT_SPREAD * abs(self._likeness.place.turn)
             precisions, pulls = self._edges.measure(patch, self._points, 1 - self._hiddenness, 6 * spread).by_point()

@@ -2,6 +2,7 @@
 
 include "dense.pxi"
 include "sampling.pxi"
+include "region.pxi"
 include "fitting/shape.pxi"
 include "fitting/mesh.pxi"
 include "fitting/texture.pxi"

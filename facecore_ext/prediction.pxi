@@ -340,23 +340,24 @@ cdef class Shapes:
         cdef Pixels pixels = optional_pixels(frame)
         cdef bint taken
         self.check(points)
-        with nogil:
-            taken = self.take_points(&points[0, 0], fresh, self.carry() if moved else 1)
-            if taken:
-                self.learn_colours(pixels)
+        taken = self.take_points(&points[0, 0], fresh, self.carry() if moved else 1)
+        if taken:
+            self.learn_colours(pixels)
         if not taken:
             raise ValueError("the points must be finite, under a million, and spread over more than a pixel")
 
     def predict(self, float steps, const unsigned char[:, :, :] frame, float[:, ::1] out):
-        """Move `steps` on. With an `out` for the points, the covariances stay as they are."""
+        """Move `steps` on. With an `out` for the points, the covariances stay as they are.
+
+        This and `place` take microseconds, less than letting go of the GIL would cost a second thread.
+        """
         cdef Pixels pixels = optional_pixels(frame)
         cdef bint wanted = out is not None
         if wanted:
             self.check(out)
-        with nogil:
-            self.advance(clamp(steps, 0, 1e6), pixels, not wanted)
-            if wanted:
-                self.put_points(&out[0, 0])
+        self.advance(clamp(steps, 0, 1e6), pixels, not wanted)
+        if wanted:
+            self.put_points(&out[0, 0])
 
 
 cdef inline Pixels optional_pixels(const unsigned char[:, :, :] frame) except *:

@@ -16,7 +16,7 @@ from facecore_ext import network
 _TILE = 256  # the most pixels on a tile's side
 _OVERLAP = 32
 _DIM = 50  # a darker tile is brightened to about this mean
-_LEAST_LOGIT = -0.6
+_LEAST_LOGIT = 0.0
 _MOST_IN_A_TILE = 6
 
 

@@ -17,6 +17,7 @@ Box = tuple[float, float, float, float]  # left, top, width, height
 
 SURE = 0.9  # the face score that starts a track
 _PLACED = 0.036  # a point with a smaller spread, in face units, is well placed
+_WEAK = 2.5  # a detector logit that few faces fall under
 _MOST_TRIES = 200  # on one level of a search
 _BOX_UNITS = 1.55  # the side of a face's box in face units
 
@@ -67,19 +68,37 @@ class Finder:
         """The faces in some tiles, but for those at `known` places. Work is done as faces are asked for."""
         taken = list(known)
         for _, level in itertools.groupby(where, lambda tile: tile.step):
-            yield from self.try_best(frame, level, taken, _MOST_TRIES)
+            yield from self.try_best(frame, level, taken, _MOST_TRIES, [])
 
-    def try_best(self, frame: Frame, where: Iterable[Tile], taken: list[Similarity], tries: int) -> Iterator[Sighting]:
-        """The faces among the likeliest few proposals in some tiles. Their places are added to `taken`."""
+    def try_best(
+        self,
+        frame: Frame,
+        where: Iterable[Tile],
+        taken: list[Similarity],
+        tries: int,
+        refused: list[tuple[float, Similarity]],
+    ) -> Iterator[Sighting]:
+        """The faces among the likeliest few proposals in some tiles. Their places are added to `taken`.
+
+        Weak proposals that hold no face are added to `refused`, and are passed over unless they have grown likelier.
+        """
         proposals = [proposal for tile in where for proposal in self._detector.scan(frame, tile)]
         proposals.sort(key=lambda proposal: -proposal[0])
-        free = (place for _, place in proposals if not any(same_face(place, other) for other in taken))
-        for proposed in itertools.islice(free, tries):
+        earlier = refused.copy()
+        free = (
+            (logit, place)
+            for logit, place in proposals
+            if not any(same_face(place, other) for other in taken)
+            and not any(logit < before + 0.4 and same_face(place, other) for before, other in earlier)
+        )
+        for logit, proposed in itertools.islice(free, tries):
             if sighting := self.confirm(frame, proposed):
                 place = self.landmarker.place(sighting.points)
                 if not any(same_face(place, other) for other in taken):
                     taken.append(place)
                     yield sighting
+            elif logit < _WEAK:
+                refused.append((logit, proposed))
 
     def search_box(self, frame: Frame, box: Box) -> Iterator[Sighting]:
         """The face that fills `box`, or else the faces inside it."""

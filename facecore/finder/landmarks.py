@@ -45,11 +45,16 @@ class Sighting(NamedTuple):
         return self if self.cover is None else self._replace(visibility=1 - self.cover.at(self.points))
 
 
-def face_patch(frame: Frame, place: Similarity, out: np.ndarray) -> Patch:
-    """The square around the face at `place`. Its grid moves in whole steps, so a still face keeps its pixels."""
+def patch_grid(place: Similarity) -> tuple[complex, float]:
+    """The origin and step of the patch around a face. It moves in whole steps, so a still face keeps its pixels."""
     step = 2 ** (round(8 * math.log2(abs(place.turn) / PATCH_UNIT)) / 8)
-    corner = place.shift / step - (len(out) - 1) * (0.5 + 0.5j)
-    return frame.patch(step * complex(round(corner.real), round(corner.imag)), step, out)
+    corner = place.shift / step - (PATCH_SIDE - 1) * (0.5 + 0.5j)
+    return step * complex(round(corner.real), round(corner.imag)), step
+
+
+def face_patch(frame: Frame, place: Similarity, out: np.ndarray) -> Patch:
+    """Sample the patch around the face at `place` into `out`, which is PATCH_SIDE square."""
+    return frame.patch(*patch_grid(place), out)
 
 
 def _locator(model: FinderModel, name: str) -> network.Locator:
@@ -87,7 +92,7 @@ class Landmarker:
 
     def place(self, points: np.ndarray) -> Similarity:
         """The similarity that carries the mean face onto (68, 2) points."""
-        return Similarity(*self.placer.dot(to_complex(points)).tolist())
+        return Similarity(*(self.placer @ to_complex(points)).tolist())
 
     @staticmethod
     def grid(place: Similarity) -> Similarity:

@@ -54,6 +54,10 @@ class Frame(NamedTuple):
         kernels.sample(self.pixels, self.luma, origin.real, origin.imag, step, out)
         return Patch(out, origin, step)
 
+    def plan(self, origin: complex, step: float, out: np.ndarray) -> tuple[Patch, "Frame | None"]:
+        """The same patch, left for a kernel to sample from the frame that comes with it, if one does."""
+        return Patch(out, origin, step), self
+
     def whole(self) -> Patch:
         """The whole frame in grey, at its own resolution."""
         return self.patch(0j, 1.0, np.empty(self.pixels.shape[:2], np.float32))

@@ -7,7 +7,7 @@ import numpy as np
 from facecore.contour import Predictor, Stages
 from facecore.finder import Sighting
 from facecore.finder.finder import convincing
-from facecore.finder.landmarks import PARTS, PATCH_SIDE, face_patch
+from facecore.finder.landmarks import PARTS, PATCH_SIDE, face_patch, patch_grid
 from facecore.geometry.cover import COVER_CELLS, Cover
 from facecore.geometry.scheme import INNER, POINT_COUNT, REGIONS
 from facecore.geometry.similarity import Similarity
@@ -98,10 +98,10 @@ class FusedFollower:
         place = self._predict(frame, step)
         if not 4 < abs(place.turn) < 4 * max(size):
             return None
-        patch, strength = face_patch(frame, place, self._pixels), 1 / max(step, _SHORTEST_STEP)
+        (patch, source), strength = frame.plan(*patch_grid(place), self._pixels), 1 / max(step, _SHORTEST_STEP)
         pursuit.show(*patch, size)
         pursuit.lay(*place)
-        self._fit(patch, strength)
+        self._fit(patch, strength, source)
         if self._schedule.wants_look(pursuit, dt):
             self._likeness.gap = self._schedule.covered or dt > _LONGEST_STEP / 2
             place = Similarity(*pursuit.place())
@@ -123,8 +123,8 @@ class FusedFollower:
         self._predictor.observe(self._points)
         return Similarity(*self._pursuit.expect(self._predictor.predict(step)))
 
-    def _fit(self, patch: Patch, strength: float) -> None:
-        self._pursuit.fit(strength)
+    def _fit(self, patch: Patch, strength: float, source: Frame | None = None) -> None:
+        self._pursuit.fit(strength, *(source[:2] if source else ()))
 
     def _glance(self, frame: Frame, patch: Patch, place: Similarity) -> Sighting:
         """Ask the finder, and lay its occlusion map over the face, with any head that has come in front."""
@@ -156,7 +156,7 @@ class FusedFollower:
         wariness, rate = (0.1, 0.02) if schedule.covered else (0.02, 0.2)
         missed = self._arbiter.weigh(sighting.points, sighting.spread, self._points, self._covers, unit, wariness, rate)
         astray = missed > POINT_COUNT // 2
-        parts = schedule.parts(_PART_MEANS.dot(self._covers).tolist(), astray)
+        parts = schedule.parts((_PART_MEANS @ self._covers).tolist(), astray)
         gains = self._arbiter.gains * _worth(parts)
         if any(parts):
             sighting = self._lookout.sharpen(patch, sighting, parts)

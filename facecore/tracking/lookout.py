@@ -1,12 +1,13 @@
 """The tracker's one way to the finder, built in or the caller's own."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from facecore.finder import Box, Finder, Sighting
-from facecore.finder.detector import tiles
+from facecore.finder.detector import Tile, tiles
 from facecore.finder.finder import same_face
 from facecore.geometry.cover import COVER_CELLS, Cover
 from facecore.geometry.scheme import POINT_COUNT
@@ -19,7 +20,19 @@ OwnFinder = Callable[[Any, Box | None], Iterable[Any]]
 _LARGE_ROUND, _SMALL_ROUND = 5, 15
 _SMALL_STEP = 2  # tiles this fine hold the faces under 80 pixels
 _TRIES = 2  # proposals that get a look in one frame, which bounds its time
+_GRUDGE = 45  # searches after which the scenery that looked like a face is tried again
 _LEAST_PIXELS = 40_000  # of tiles in a frame's share of a round, so that small frames are searched sooner
+
+
+@lru_cache(maxsize=8)
+def _rounds(size: tuple[int, int]) -> list[tuple[list[Tile], float]]:
+    """The tiles for large faces and those for small ones, each with how many are searched in a frame."""
+    rounds = []
+    for small, frames in enumerate((_LARGE_ROUND, _SMALL_ROUND)):
+        group = [tile for tile in tiles(*size) if (tile.step <= _SMALL_STEP) == small]
+        pixels = sum(tile.shape[0] * tile.shape[1] for tile in group)
+        rounds.append((group, len(group) * min(max(1 / frames, _LEAST_PIXELS / (2 * pixels + 1)), 1)))
+    return rounds
 
 
 class Lookout:
@@ -29,7 +42,8 @@ class Lookout:
         self.finder, self.place, self.asked = finder, finder.landmarker.place, False
         self.source: Any = None  # the frame as the caller gave it, while `Tracker.update` runs
         self.others: list[Similarity] = []  # where the faces are that the present follower does not follow
-        self._next = [0.0, 0.0]
+        self._next, self._searches = [0.0, 0.0], 0
+        self._refused: list[tuple[float, Similarity]] = []
 
     def look(self, frame: Frame, points: np.ndarray) -> Sighting:
         """One look at the face near `points`. A low score says that it is not there."""
@@ -56,16 +70,17 @@ class Lookout:
 
     def search(self, frame: Frame, known: Sequence[Similarity], thorough: bool) -> Iterator[Sighting]:
         """New faces anywhere in the frame if `thorough`, or else in this frame's share of a round of it."""
-        self.asked, every = True, tiles(*frame.size)
+        self.asked = True
         if thorough:
-            return self.finder.search(frame, every, known)
+            return self.finder.search(frame, tiles(*frame.size), known)
         share = []
-        for kind, frames in enumerate((_LARGE_ROUND, _SMALL_ROUND)):
-            if group := [tile for tile in every if (tile.step <= _SMALL_STEP) == kind]:
-                rate = max(len(group) / frames, _LEAST_PIXELS * len(group) / sum(np.prod(t.shape) for t in group) / 2)
-                first, self._next[kind] = self._next[kind], self._next[kind] + min(rate, len(group))
-                share += [group[i % len(group)] for i in range(int(first + 1e-6), int(self._next[kind] + 1e-6))]
-        return self.finder.try_best(frame, share, list(known), _TRIES)
+        for kind, (group, rate) in enumerate(_rounds(frame.size)):
+            first, self._next[kind] = self._next[kind], self._next[kind] + rate
+            share += [group[i % len(group)] for i in range(int(first + 1e-6), int(self._next[kind] + 1e-6))]
+        self._searches += 1
+        if self._searches % _GRUDGE == 0:
+            self._refused.clear()
+        return self.finder.try_best(frame, share, list(known), _TRIES, self._refused)
 
 
 class OwnLookout(Lookout):

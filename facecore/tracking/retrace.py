@@ -36,6 +36,9 @@ class Snapshot(Frame):
         out[:] = self.pixels
         return Patch(out, self.origin, self.step)
 
+    def plan(self, origin: complex, step: float, out: np.ndarray) -> tuple[Patch, None]:
+        return self.patch(origin, step, out), None
+
 
 class Moment(NamedTuple):
     """One face in one frame of the forward pass."""

@@ -29,7 +29,7 @@ class Sight:
 
     def locate(self, points: np.ndarray) -> tuple[Similarity, float]:
         """The place of contiguous float32 points, and the sine of the head's turn toward the picture's right."""
-        turn, shift, yaw = self._weights.dot(points.view(np.complex64)[:, 0]).tolist()
+        turn, shift, yaw = (self._weights @ points.view(np.complex64)[:, 0]).tolist()
         return Similarity(turn, shift), (yaw / turn).real if turn else 0.0
 
     @staticmethod

@@ -50,6 +50,7 @@ cdef class Pursuit:
     cdef float cell_side
     cdef int given
     cdef int *sources
+    cdef bint halved
     cdef bint awaiting  # `hide` was called since the last `fit`
     cdef float *now
     cdef float *prior
@@ -118,8 +119,8 @@ cdef class Pursuit:
         self.coarse.settle()
         self.fine.settle()
 
-    def show(self, const float[:, ::1] image, double complex origin, float step, size):
-        """Take the picture that `fit` and `learn` work on, as in `Solver.fit`. It must not change meanwhile."""
+    def show(self, float[:, ::1] image, double complex origin, float step, size):
+        """Take the picture that `fit` and `learn` work on, as in `Solver.fit`. Only `fit` may change it."""
         cdef Picture picture = picture_of(image)
         if min(picture.height, picture.width) < 4:
             raise ValueError("a picture to fit is at least 4 pixels a side")
@@ -131,9 +132,14 @@ cdef class Pursuit:
         self.scenes[0].step = 2 * step
         self.scenes[1].x, self.scenes[1].y, self.scenes[1].step = origin.real, origin.imag, step
         self.scenes[0].width, self.scenes[0].height = self.scenes[1].width, self.scenes[1].height = size
-        if not shrink(picture, &self.half[0, 0]):
-            raise MemoryError
-        self.image = image
+        self.image, self.halved = image, False
+
+    cdef int _halve(self) except -1 nogil:
+        if not (self.halved or shrink(self.scenes[1].picture, &self.half[0, 0])):
+            with gil:
+                raise MemoryError
+        self.halved = True
+        return 0
 
     def lay(self, double complex turn, double complex shift):
         """Lay the grid over this place."""
@@ -228,12 +234,28 @@ cdef class Pursuit:
             self.deformed += gain * gain
         self.deformed = sqrtf(self.deformed / self.shape.vertices)
 
-    def fit(self, float strength):
-        """Fit both levels, from the points of `expect` and held to them by the solvers' priors. Says why they stopped."""
+    def fit(self, float strength, const unsigned char[:, :, :] frame=None, luma=None):
+        """Fit both levels, from the points of `expect` and held to them by the solvers' priors. Says why they stopped.
+
+        Given a `frame`, the picture is first sampled from it as by `image.sample`, so that a whole frame's work
+        lets go of the GIL only once.
+        """
         cdef Stop stop
+        cdef Source source
+        cdef Scene *scene = &self.scenes[1]
+        cdef bint sampled = frame is not None
         if self.image is None:
             raise ValueError("no picture has been shown")
+        if sampled:
+            source, self.halved = source_of(frame, luma, scene.step, self.image), False
         with nogil:
+            if sampled and not resample(
+                source, scene.x, scene.y, scene.step, <float *>scene.picture.pixels, scene.picture.height,
+                scene.picture.width,
+            ):
+                with gil:
+                    raise MemoryError
+            self._halve()
             copy(self.now, self.prior, 2 * self.shape.vertices)
             stop = self.coarse.solver.run(
                 &self.scenes[0], self.now, self.prior, strength, 0, self.coarse_iterations, 0, True
@@ -269,6 +291,7 @@ cdef class Pursuit:
         if self.image is None:
             raise ValueError("no picture has been shown")
         with nogil:
+            self._halve()
             for i in range(GRID):
                 doubt[i] = 3 * max(self.cover[i], self.chance[i] if fitted else 0)
             dilate(doubt, barred)

@@ -20,7 +20,9 @@ def with_glasses(drawing):
     return drawing._replace(frame=frame)
 
 
-@pytest.mark.parametrize(("dress", "shut"), [(lambda drawing: drawing, 0.15), (with_glasses, 0.65)], ids=["bare", "glasses"])
+@pytest.mark.parametrize(
+    ("dress", "shut"), [(lambda drawing: drawing, 0.15), (with_glasses, 0.65)], ids=["bare", "glasses"]
+)
 @pytest.mark.parametrize("side", [0, 1])
 def test_a_wink_shuts_one_eye_only(side, dress, shut):
     calm, wink = dress(draw()), dress(draw(eyes=(1 - side, side)))
