@@ -56,15 +56,17 @@ class Trials:
             print(f"lap {when}: error {laps[index][0]:.2f}, {laps[index][1]:.1f} MB")
 
     def threads(self) -> None:
-        frames, times = [self.frames[index] for index in self.looped(10_000)], []
-        for count in (1, 2):
+        frames = [self.frames[index] for index in self.looped(3000)]
+
+        def timed(count: int) -> tuple[float, float]:
             start, cpu = time.perf_counter(), time.process_time()
             with ThreadPoolExecutor(count) as pool:
                 list(pool.map(live, [frames] * count, [self.fps] * count))
-            times.append(time.perf_counter() - start)
-            if count == 1:
-                print(f"CPU time over wall time: {(time.process_time() - cpu) / times[0]:.2f}")
-        print(f"two trackers on two threads: {2 * times[0] / times[1]:.2f} times one")
+            return time.perf_counter() - start, time.process_time() - cpu
+
+        wall, cpu, paired, _ = np.array([timed(1) + timed(2) for _ in range(5)]).T
+        print(f"CPU time over wall time: {np.median(cpu / wall):.2f}")
+        print(f"two trackers on two threads: {np.median(2 * wall / paired):.2f} times one (the median of five)")
 
     def faces(self) -> None:
         live(self.frames[:5], self.fps)

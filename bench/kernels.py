@@ -129,9 +129,15 @@ def training() -> None:
 
 
 def main() -> None:
-    square = floats(768, 768)
-    peak = 2 * 768**3 / seconds(partial(np.matmul, square, square.T.copy()))
-    print(f"The {facecore_ext.BUILD} build. Peak, by BLAS's float32 matrix product: {peak / 1e9:.0f} GFLOP/s\n")
+    square, table = floats(768, 768), np.array([[0, 64, 1, 1, 0, -1, 0], [1, 64, 3, 1, 1, -1, 0]])
+    convolution = network.Runner(network.Weights(table, floats(40_000)), 32, 32)
+    peak = max(
+        2 * 768**3 / seconds(partial(np.matmul, square, square.T.copy())),
+        2 * 9 * 64**2 * 32**2 / seconds(convolution.run),
+    )
+    print(
+        f"The {facecore_ext.BUILD} build. Peak, the better of BLAS's matrix product and a large convolution: {peak / 1e9:.0f} GFLOP/s\n"
+    )
     print("| Kernel | µs | NumPy, µs | Share of peak, % |\n|---|--:|--:|--:|")
     for name, ours, theirs, operations in (*sampling(), *networks(), *fitting(), *contours()):
         spent = seconds(ours)

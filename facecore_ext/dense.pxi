@@ -79,43 +79,69 @@ cdef struct Left:
 cdef inline void _tile(
     const int rows, const int width, Left a, const float *b, Py_ssize_t b_row, float *c, Py_ssize_t c_row
 ) noexcept nogil:
-    """The sizes are constants at each call, so the sums stay in vector registers."""
+    """1, 3, 4 or 8 rows. The sizes are constants at each call, so the sums stay in vector registers."""
     cdef float s0[64]
     cdef float s1[64]
     cdef float s2[64]
     cdef float s3[64]
+    cdef float s4[LANES]
+    cdef float s5[LANES]
+    cdef float s6[LANES]
+    cdef float s7[LANES]
     cdef Py_ssize_t j, k, run
     cdef const float *x
     for j in range(width):
         s0[j] = s1[j] = s2[j] = s3[j] = 0
+        if rows == 8:
+            s4[j] = s5[j] = s6[j] = s7[j] = 0
     for run in range(a.runs):
         x = a.at + run * a.jump
         for k in range(a.depth):
             for j in range(width):
                 s0[j] += x[0] * b[j]
-                if rows == 4:
+                if rows >= 3:
                     s1[j] += x[a.row] * b[j]
                     s2[j] += x[2 * a.row] * b[j]
+                if rows >= 4:
                     s3[j] += x[3 * a.row] * b[j]
+                if rows == 8:
+                    s4[j] += x[4 * a.row] * b[j]
+                    s5[j] += x[5 * a.row] * b[j]
+                    s6[j] += x[6 * a.row] * b[j]
+                    s7[j] += x[7 * a.row] * b[j]
             x += a.step
             b += b_row
+    _add(c, s0, width)
+    if rows >= 3:
+        _add(c + c_row, s1, width)
+        _add(c + 2 * c_row, s2, width)
+    if rows >= 4:
+        _add(c + 3 * c_row, s3, width)
+    if rows == 8:
+        _add(c + 4 * c_row, s4, width)
+        _add(c + 5 * c_row, s5, width)
+        _add(c + 6 * c_row, s6, width)
+        _add(c + 7 * c_row, s7, width)
+
+
+cdef inline void _add(float *c, const float *sums, const int width) noexcept nogil:
+    cdef Py_ssize_t j
     for j in range(width):
-        c[j] += s0[j]
-    if rows == 4:
-        for j in range(width):
-            c[c_row + j] += s1[j]
-        for j in range(width):
-            c[2 * c_row + j] += s2[j]
-        for j in range(width):
-            c[3 * c_row + j] += s3[j]
+        c[j] += sums[j]
 
 
 cdef inline void _strip(
     Py_ssize_t rows, const int width, Left a, const float *b, Py_ssize_t b_row, float *c, Py_ssize_t c_row
 ) noexcept nogil:
-    while rows >= 4:
+    while WIDEST_TILE == 64 and width == LANES and rows >= 8:  # one vector wide, four sums would wait on each other
+        _tile(8, width, a, b, b_row, c, c_row)
+        rows, a.at, c = rows - 8, a.at + 8 * a.row, c + 8 * c_row
+    while rows >= 4 and rows != 6:
         _tile(4, width, a, b, b_row, c, c_row)
         rows, a.at, c = rows - 4, a.at + 4 * a.row, c + 4 * c_row
+    while rows >= 3:
+        _tile(3, width, a, b, b_row, c, c_row)
+        rows, a.at, c = rows - 3, a.at + 3 * a.row, c + 3 * c_row
     while rows:
         _tile(1, width, a, b, b_row, c, c_row)
         rows, a.at, c = rows - 1, a.at + a.row, c + c_row

@@ -98,16 +98,21 @@ class FusedFollower:
         place = self._predict(frame, step)
         if not 4 < abs(place.turn) < 4 * max(size):
             return None
-        (patch, source), strength = frame.plan(*patch_grid(place), self._pixels), 1 / max(step, _SHORTEST_STEP)
+        # While a hand sweeps over the face, a fit with the old occlusion map would only be thrown away.
+        early, grid, strength = self._schedule.sweeping, patch_grid(place), 1 / max(step, _SHORTEST_STEP)
+        patch, source = (frame.patch(*grid, self._pixels), None) if early else frame.plan(*grid, self._pixels)
         pursuit.show(*patch, size)
         pursuit.lay(*place)
+        sighting = self._glance(frame, patch, place) if early else None
         self._fit(patch, strength, source)
         if self._schedule.wants_look(pursuit, dt):
             self._likeness.gap = self._schedule.covered or dt > _LONGEST_STEP / 2
-            place = Similarity(*pursuit.place())
-            sighting = self._glance(frame, patch, place)
-            if pursuit.most_covered > 0.3:
-                self._fit(patch, strength)
+            if sighting is None:
+                place = Similarity(*pursuit.place())
+                sighting = self._glance(frame, patch, place)
+                if pursuit.most_covered > 0.3:
+                    self._fit(patch, strength)
+            self._schedule.note_cover(pursuit.covers)
             if not self._consult(frame, patch, place, sighting, dt):
                 return None
         self._likeness.move(place)

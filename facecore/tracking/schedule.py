@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from facecore.finder.landmarks import CLOSER
 from facecore_ext import aam
 
@@ -11,6 +13,7 @@ _ALARM, _DEFORMED, _DROP = 1.8, 0.012, 0.13
 _SHARE, _HIGHEST_BAR = 0.2, 8.0
 # On a covered face: the surprise beside the cover, and the number of points that it has left.
 _COVERED_ALARM, _VACATED = 5.0, 2.0
+_SWEEP = 6.0  # points that were covered or uncovered between two looks
 # The most seconds between looks; then, on a covered face, between looks, and the least between close and jaw looks.
 _WAIT, _COVERED_WAIT, _CLOSE_WAIT, _JAW_WAIT = 2.0, 0.25, 0.2, 0.5
 
@@ -20,6 +23,8 @@ class Schedule:
 
     def __init__(self) -> None:
         self.covered = False  # as of the last look
+        self.sweeping = False  # the cover changed so much at the last look that the next frame needs one too
+        self._covers: np.ndarray | float = 0.0
         self._bar = 1.0
         self._since_look = self._since_close = self._since_jaw = math.inf
         self._support = 0.0  # the most since the last look
@@ -34,7 +39,9 @@ class Schedule:
         self._since_close += dt
         self._since_jaw += dt
         support = pursuit.support
-        wanted = support < max(self._support - min(_DROP * self._bar, 0.3), 0.15) or pursuit.relit > 0.4
+        wanted = (
+            support < max(self._support - min(_DROP * self._bar, 0.3), 0.15) or pursuit.relit > 0.4 or self.sweeping
+        )
         if self.covered:
             left = pursuit.vacated > 0.1 and pursuit.vacated > min(_VACATED, 0.15 * pursuit.covers.sum())
             wanted |= left or pursuit.alarm > _COVERED_ALARM or self._since_look > _COVERED_WAIT
@@ -45,6 +52,11 @@ class Schedule:
         if wanted:
             self._since_look = 0.0
         return wanted
+
+    def note_cover(self, covers: np.ndarray) -> None:
+        """Take how covered each point is, after a look."""
+        self.sweeping = np.abs(covers - self._covers).sum() > _SWEEP and covers.sum() > _SWEEP / 2
+        self._covers = covers.copy()
 
     def parts(self, covers: list[float], urgent: bool) -> tuple[bool, ...]:
         """Which of the finder's parts get a closer look, given how covered each is.

@@ -45,7 +45,7 @@ class Sight:
         """Lower `visibility` in place."""
         if abs(yaw) > self._least:
             visibility *= 0.5 + 0.5 * np.tanh((self._limits[yaw > 0] - abs(yaw)) / (2 * _SOFTNESS))
-        reach, (width, height) = 1.6 * abs(place.turn), size
+        reach, (width, height) = 1.35 * abs(place.turn), size
         if not (reach < place.shift.real < width - reach and reach < place.shift.imag < height - reach):
             xs, ys = points.T
             visibility[(np.minimum(xs, ys) < -0.5) | (xs > width - 0.5) | (ys > height - 0.5)] = 0
