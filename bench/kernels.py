@@ -135,9 +135,7 @@ def main() -> None:
         2 * 768**3 / seconds(partial(np.matmul, square, square.T.copy())),
         2 * 9 * 64**2 * 32**2 / seconds(convolution.run),
     )
-    print(
-        f"The {facecore_ext.BUILD} build. Peak, the better of BLAS's matrix product and a large convolution: {peak / 1e9:.0f} GFLOP/s\n"
-    )
+    print(f"The {facecore_ext.BUILD} build. Peak, of BLAS or a large convolution: {peak / 1e9:.0f} GFLOP/s\n")
     print("| Kernel | µs | NumPy, µs | Share of peak, % |\n|---|--:|--:|--:|")
     for name, ours, theirs, operations in (*sampling(), *networks(), *fitting(), *contours()):
         spent = seconds(ours)

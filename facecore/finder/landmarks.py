@@ -28,7 +28,7 @@ _PINCH = 0.024  # how much of the first gap is taken away
 _EVERY_POINT = views.FACE.points.astype(np.int32)
 _TIED_EYES = 5  # the face network has seen few winks, so its eyes count as this much less sure
 # Beside a closer look, the face network's variance is multiplied by this.
-_WHOLE_FACE_DOUBT = {"eye": 1.6, "mouth": 1.6, "jaw": 0.6}
+_WHOLE_FACE_DOUBT = {"eye": 1.6, "mouth": 1.6, "jaw": 0.7}
 
 
 class Sighting(NamedTuple):

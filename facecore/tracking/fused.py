@@ -106,7 +106,7 @@ class FusedFollower:
         sighting = self._glance(frame, patch, place) if early else None
         self._fit(patch, strength, source)
         if self._schedule.wants_look(pursuit, dt):
-            self._likeness.gap = self._schedule.covered or dt > _LONGEST_STEP / 2
+            self._likeness.covered, self._likeness.gap = self._schedule.covered, dt > _LONGEST_STEP / 2
             if sighting is None:
                 place = Similarity(*pursuit.place())
                 sighting = self._glance(frame, patch, place)

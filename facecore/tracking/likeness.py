@@ -7,7 +7,7 @@ from facecore.geometry.similarity import Similarity
 from facecore_ext import aam
 
 # Least correlations of fine detail. Few strangers in one studio reach the second; a face on the move falls to the last.
-_ELSEWHERE, _IN_PLACE, _AFTER_A_GAP, _ON_THE_MOVE = 0.84, 0.785, 0.66, 0.45
+_ELSEWHERE, _IN_PLACE, _AFTER_A_GAP, _ON_THE_MOVE = 0.86, 0.81, 0.68, 0.45
 _SAME_LIGHT = 0.1  # a change in the blocks' brightness beyond this share is added to the correlation asked for
 _CERTAIN = 0.92
 _BRISK = 0.06  # face units in a frame
@@ -20,7 +20,7 @@ class Likeness:
         self._keyframes, self._neighbours = keyframes, pixels.neighbours
         self.place = Similarity(0j, 0j)  # where the face last was
         self.crowded = False  # another face overlapped it
-        self.gap = False  # it was covered, or its frames are far apart
+        self.covered = self.gap = False  # it was under something; its frames are far apart
         self._stride = 0.0
 
     def move(self, place: Similarity) -> None:
@@ -33,7 +33,7 @@ class Likeness:
         if far or self.crowded or not 0.65 < abs(self.place.turn / place.turn) < 1.5:
             least = _ELSEWHERE
         else:
-            least = _ON_THE_MOVE if self._stride > _BRISK else _AFTER_A_GAP if self.gap else _IN_PLACE
+            least = _ON_THE_MOVE if self._stride > _BRISK or self.covered else _AFTER_A_GAP if self.gap else _IN_PLACE
         texture = self._keyframes.solver.texture
         now, then = texture.coefficients[:, 0], texture.centres[:, 0]
         relit = np.abs(now - then).sum() / (then.sum() + 1)

@@ -12,10 +12,10 @@ from facecore_ext import aam
 _ALARM, _DEFORMED, _DROP = 1.8, 0.012, 0.13
 _SHARE, _HIGHEST_BAR = 0.2, 8.0
 # On a covered face: the surprise beside the cover, and the number of points that it has left.
-_COVERED_ALARM, _VACATED = 5.0, 2.0
+_COVERED_ALARM, _VACATED = 6.5, 2.5
 _SWEEP = 6.0  # points that were covered or uncovered between two looks
 # The most seconds between looks; then, on a covered face, between looks, and the least between close and jaw looks.
-_WAIT, _COVERED_WAIT, _CLOSE_WAIT, _JAW_WAIT = 2.0, 0.25, 0.2, 0.5
+_WAIT, _COVERED_WAIT, _CLOSE_WAIT, _JAW_WAIT = 2.0, 0.25, 0.3, 0.7
 
 
 class Schedule:

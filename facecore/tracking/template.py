@@ -19,7 +19,7 @@ VERTICES = POINT_COUNT + len(FOREHEAD)
 # Reference pixels to a face unit, at some places across and down: dense over the brows, eyes and lips.
 _ACROSS = ((-0.9, -0.55, 0.55, 0.9), (16, 31, 31, 16))
 _DOWN = ((-0.9, -0.7, -0.3, -0.15, 0.1, 0.25, 0.6, 0.75), (26, 42, 42, 24, 24, 38, 38, 20))
-_LEVELS = (0.5, 1.0)  # the coarse level's share of that density, and the fine level's
+_LEVELS = (0.42, 0.78)  # the coarse level's share of that density, and the fine level's
 
 
 def _lattice(places: tuple[float, ...], densities: tuple[int, ...], share: float) -> np.ndarray:

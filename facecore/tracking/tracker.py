@@ -108,6 +108,7 @@ class Tracker:
         self._time: float | None = None
         self._step, self.size, self.bits = _USUAL_STEP, (0, 0), 0
         self._album = Album(self.lookout.place, profile)
+        self._ready: Follower | None = self._method(self.lookout, profile)  # so that the first face waits less
         self.subjects: list[Subject] = []
         self.stats = Stats()
 
@@ -226,7 +227,7 @@ class Tracker:
 
     def _new_subject(self, frame: Frame, sighting: Sighting) -> Subject:
         profile = self._profile
-        follower = self._method(self.lookout, profile)
+        follower, self._ready = self._ready or self._method(self.lookout, profile), None
         # With one face, the caller has said who it is. Among several, the profile goes to the face that matches it.
         if profile and self._max_faces > 1 and not follower.recognises(frame, sighting):
             profile, follower = None, self._method(self.lookout, None)

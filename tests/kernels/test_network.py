@@ -29,7 +29,7 @@ def ran(kernels, picture):
 
 
 @pytest.mark.parametrize("build", facecore_ext.BUILDS)
-@pytest.mark.parametrize("shape", [(16, 16), (22, 37)])
+@pytest.mark.parametrize("shape", [(6, 6), (16, 16), (22, 37), (24, 12)])
 def test_every_layer_matches_the_reference(build, shape):
     picture = np.random.default_rng(1).normal(size=shape).astype(np.float32)
     runner = ran(import_module(f"facecore_ext._network_{build}"), picture)
