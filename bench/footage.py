@@ -27,8 +27,13 @@ def eye_span(points: np.ndarray) -> np.ndarray:
     return np.linalg.norm(points[..., 36, :] - points[..., 45, :], axis=-1)
 
 
-def add_hands(frames: Frames, points: np.ndarray, hands: list[Path], seed: int) -> tuple[Frames, np.ndarray]:
-    """Pass photographed hands, tinted to the person's skin, over the face. Also returns the points covered."""
+def add_hands(
+    frames: Frames, points: np.ndarray, hands: list[Path], seed: int, masks: dict[int, np.ndarray] | None = None
+) -> tuple[Frames, np.ndarray]:
+    """Pass photographed hands, tinted to the person's skin, over the face. Also returns the points covered.
+
+    `masks`, if given, gets the hand's pixels for each frame that has one.
+    """
     rng = np.random.default_rng(seed)
     frames, covered = list(frames), np.zeros((len(frames), 68), bool)
     height, width = frames[0].shape[:2]
@@ -63,6 +68,8 @@ def add_hands(frames: Frames, points: np.ndarray, hands: list[Path], seed: int) 
             frames[t] = np.clip(mixed, 0, 255).astype(np.uint8)
             x, y = np.clip(points[t].round(), 0, (width - 1, height - 1)).astype(int).T
             covered[t] = alpha[y, x] > 0.5
+            if masks is not None:
+                masks[t] = alpha > 0.5
         start += len(reach) + rng.integers(10, 25)
     return frames, covered
 
