@@ -99,8 +99,8 @@ class FusedFollower:
         if not 4 < abs(place.turn) < 4 * max(size):
             return None
         # While a hand sweeps over the face, a fit with the old occlusion map would only be thrown away.
-        early, grid, strength = self._schedule.sweeping, patch_grid(place), 1 / max(step, _SHORTEST_STEP)
-        patch, source = (frame.patch(*grid, self._pixels), None) if early else frame.plan(*grid, self._pixels)
+        early, region, strength = self._schedule.sweeping, patch_grid(place), 1 / max(step, _SHORTEST_STEP)
+        patch, source = (frame.patch(*region, self._pixels), None) if early else frame.plan(*region, self._pixels)
         pursuit.show(*patch, size)
         pursuit.lay(*place)
         sighting = self._glance(frame, patch, place) if early else None
