@@ -142,7 +142,7 @@ cdef inline void _strip(
     while rows >= 3:
         _tile(3, width, a, b, b_row, c, c_row)
         rows, a.at, c = rows - 3, a.at + 3 * a.row, c + 3 * c_row
-    while rows:
+    while rows > 0:
         _tile(1, width, a, b, b_row, c, c_row)
         rows, a.at, c = rows - 1, a.at + a.row, c + c_row
 

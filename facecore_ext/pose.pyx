@@ -4,25 +4,10 @@ The camera looks down -z, with x to the picture's right and y up.
 """
 
 include "dense.pxi"
+include "head/model.pxi"
+include "head/channels.pxi"
 
-from libc.math cimport asinf, atan2f, expf, fabsf, hypotf, isfinite
-
-cdef enum:
-    # Parameters, in order: turn and shift in the model's frame, passing modes, lasting modes.
-    RIGID = 6
-    COARSE = 16
-    PASSING = 32
-    LASTING = 48
-    ALL = 80
-    JOINT = 112  # the previous lesson's passing modes, then all of this frame's parameters
-    CHANNELS = 64
-    LEVELS = 64  # of each channel's histogram
-    NEVER = 1000000  # frames
-    VIEWS = 15  # bins along each axis of the viewing direction
-    # A result: rotation, translation, three angles, error; channels; their visibility; points.
-    VALUES = 16
-    SEEN = VALUES + CHANNELS
-    POINTS = SEEN + CHANNELS
+from libc.math cimport asinf, atan2f, fabsf, hypotf, isfinite
 
 cdef float DEGREES = 57.29578
 cdef float HIDDEN_WEIGHT = 0.3  # inferred points steady a fit, but never teach
@@ -35,60 +20,6 @@ cdef float CREEP = 0.0001  # the variance that a resting passing mode gains in a
 cdef float LEAP = 1  # and that a moving one gains, as a multiple of its squared change
 cdef float PARALLAX = 0.7  # deviations a radian: a faster change is more and more surely not an error of depth
 cdef float WILDEST = 150  # a lesson that moves the lasting modes further, in squared deviations, is refused
-cdef float PRIOR_FRAMES = 8  # what the population's resting level is worth
-cdef float MEMORY = 20000  # frames in a histogram before it is halved
-
-
-cdef class Model:
-    """Frozen, so threads may share it.
-
-    `mean` is (N, 3), `modes` (74, N, 3) in standard deviations, the 26 passing ones first, and `noise` (N,).
-    Channels are read from two sets of (x, y). Flat ones are the picture's, less the similarity that carries the
-    `anchor` (N,) points of the mean onto them. Pose-free ones are in units of the distance between two `ruler` points.
-    `first` (2N + 1, H) makes rectified units from the flat set and a one. `second` (4N + 1 + H, 64) makes channels
-    from the flat set, a one, those units and the pose-free set.
-    `support` (N, 64) marks the points that each channel needs. The first L channels pass through a logistic and are
-    rescaled: `levels` (4, L) holds the usual rest, the highest rest, the quantile that is rest, and the least range.
-    """
-
-    cdef Arena arena
-    cdef readonly Py_ssize_t size
-    cdef Py_ssize_t count, wide, units, scaled, ruler_a, ruler_b
-    cdef float *mean
-    cdef float *by_mode
-    cdef float *by_point
-    cdef float *precision
-    cdef float *anchor
-    cdef float *first
-    cdef float *second
-    cdef float *support
-    cdef float *levels
-
-    def __cinit__(self, mean, modes, noise, anchor, ruler, first, second, support, levels):
-        count, units, scaled = len(mean), first.shape[1], levels.shape[1]
-        shapes = [array.shape for array in (mean, modes, noise, anchor, first, second, support, levels)]
-        wanted = [
-            (count, 3), (ALL - RIGID, count, 3), (count,), (count,), (2 * count + 1, units),
-            (4 * count + 1 + units, CHANNELS), (count, CHANNELS), (4, scaled),
-        ]
-        if shapes != wanted or units % LANES or scaled > CHANNELS or not 0 <= ruler[0] < ruler[1] < count:
-            raise ValueError(f"the model's arrays do not agree: {shapes}, with the ruler {ruler}")
-        self.count, self.wide, self.units, self.scaled = count, padded(3 * count), units, scaled
-        self.size = POINTS + 3 * count
-        self.ruler_a, self.ruler_b = ruler
-        rows = np.zeros((1 + ALL, self.wide), np.float32)
-        rows[0, : 3 * count], rows[1 + RIGID :, : 3 * count] = mean.ravel(), modes.reshape(len(modes), -1)
-        self.arena = Arena()
-        self.mean, self.by_mode = self.arena.keep(rows[0]), self.arena.keep(rows[1:])
-        self.by_point = self.arena.keep(rows[1:].T)
-        self.precision = self.arena.keep((1 / noise).astype(np.float32))
-        self.first, self.second = self.arena.keep(first.astype(np.float32)), self.arena.keep(second.astype(np.float32))
-        share = anchor / anchor.sum()
-        offsets = mean[:, :2] - share @ mean[:, :2]
-        dual = share[:, None] * offsets / (share @ offsets**2).sum()
-        self.anchor = self.arena.keep(np.column_stack([share, dual]).astype(np.float32))
-        self.support = self.arena.keep(support.astype(np.float32))
-        self.levels = self.arena.keep(levels.astype(np.float32))
 
 
 cdef inline void _jacobian_rows(
@@ -126,15 +57,13 @@ cdef class Fitter:
 
     cdef Model model
     cdef Arena arena
+    cdef Channels channels
     cdef float rotation[9]
     cdef float shift[3]
     cdef float passing[PASSING]
     cdef float taught[PASSING]  # at the previous lesson: the passing modes,
     cdef float view[2]  # the viewing direction,
     cdef float information[ALL * ALL]  # and what was known of the passing and lasting modes
-    cdef float histogram[CHANNELS * LEVELS]
-    cdef float totals[CHANNELS]
-    cdef float peaks[CHANNELS]
     cdef int lessons[VIEWS * VIEWS]
     cdef int waited
     cdef float *base
@@ -144,15 +73,13 @@ cdef class Fitter:
     cdef float *residuals
     cdef float *jacobian
     cdef float *normal
-    cdef float *features
 
     def __cinit__(self, Model model not None):
         cdef Py_ssize_t i
-        self.model, self.arena = model, Arena()
+        self.model, self.arena, self.channels = model, Arena(), Channels(model)
         self.base, self.shape = self.arena.floats(model.wide), self.arena.floats(model.wide)
         self.rays, self.residuals = self.arena.floats(2 * model.count), self.arena.floats(2 * model.count)
         self.weights = self.arena.floats(model.count)
-        self.features = self.arena.floats(4 * model.count + 1 + model.units)
         self.jacobian, self.normal = self.arena.floats(2 * model.count * ALL), self.arena.floats(JOINT * JOINT)
         copy(self.base, model.mean, model.wide)
         for i in range(ALL):
@@ -185,23 +112,13 @@ cdef class Fitter:
                 fitted = self._step(PASSING) >= 0
             fitted = fitted and self._read(&visibility[0], &out[0])
             if fitted and observe:
-                self._observe(&out[0])
+                self.channels.observe(&out[0])
         return fitted
 
     def rescale(self, float[::1] out not None):
         """Map a result's logistic channels so that the subject's rest is 0 and their peak is 1."""
-        cdef Py_ssize_t k, level, scaled = self.model.scaled
-        cdef const float *levels = self.model.levels
-        cdef const float *counts
-        cdef float rest, wanted
         self._check(out)
-        for k in range(scaled):
-            counts, wanted, level = &self.histogram[k * LEVELS], levels[2 * scaled + k] * self.totals[k], 0
-            while level < LEVELS - 1 and counts[level] < wanted:
-                wanted, level = wanted - counts[level], level + 1
-            rest = min((level + wanted / max(counts[level], <float>1e-6)) / LEVELS, levels[scaled + k])
-            rest += (levels[k] - rest) * PRIOR_FRAMES / (PRIOR_FRAMES + self.totals[k])
-            out[VALUES + k] = clamp((out[VALUES + k] - rest) / max(self.peaks[k] - rest, levels[3 * scaled + k]), 0, 1)
+        self.channels.rescale(&out[0])
 
     cdef int _check(self, float[::1] out) except -1:
         if out.shape[0] != self.model.size:
@@ -402,24 +319,9 @@ cdef class Fitter:
             self.information[i * ALL + i] = 1
         return True
 
-    cdef void _flatten(self) noexcept nogil:
-        """Write the flat features, in the model's units."""
-        cdef Py_ssize_t i
-        cdef const float *anchor
-        cdef float x = 0, y = 0, along = 0, around = 0, u, v, size
-        for i in range(self.model.count):
-            anchor, u, v = self.model.anchor + 3 * i, self.rays[2 * i], self.rays[2 * i + 1]
-            x, y = x + anchor[0] * u, y + anchor[0] * v
-            along, around = along + anchor[1] * u + anchor[2] * v, around + anchor[1] * v - anchor[2] * u
-        size = max(along * along + around * around, <float>1e-20)
-        for i in range(self.model.count):
-            u, v = (self.rays[2 * i] - x) / size, (self.rays[2 * i + 1] - y) / size
-            self.features[2 * i], self.features[2 * i + 1] = u * along + v * around, v * along - u * around
-
     cdef bint _read(self, const float *visibility, float *out) noexcept nogil:
         """Put each point on its ray at the fitted depth, so the model limits no channel, and read the channels."""
-        cdef Py_ssize_t i, k, count = self.model.count, inputs = 2 * count + 1, units = self.model.units
-        cdef Py_ssize_t features = inputs + units + 2 * count
+        cdef Py_ssize_t i, k, count = self.model.count
         cdef const float *r = self.rotation
         cdef const float *x
         cdef float *free = out + POINTS
@@ -437,21 +339,10 @@ cdef class Fitter:
             error += du * du + dv * dv
             for k in range(3):
                 free[3 * i + k] = x[k] + r[k] * du + r[3 + k] * dv
-            for k in range(2):
-                self.features[inputs + units + 2 * i + k] = free[3 * i + k] * ruler
             unseen = 1 - clamp(visibility[i], 0, 1)
             for k in range(CHANNELS):
                 hidden[k] = max(hidden[k], unseen * self.model.support[i * CHANNELS + k])
-        self._flatten()
-        self.features[inputs - 1] = 1
-        clear(self.features + inputs, units)
-        add_product(1, units, rows_of(self.features, 0, inputs), self.model.first, units, self.features + inputs, 0)
-        for k in range(inputs, inputs + units):
-            self.features[k] = max(self.features[k], <float>0)
-        clear(out + VALUES, CHANNELS)
-        add_product(1, CHANNELS, rows_of(self.features, 0, features), self.model.second, CHANNELS, out + VALUES, 0)
-        for k in range(self.model.scaled):
-            out[VALUES + k] = 1 / (1 + expf(-clamp(out[VALUES + k], -30, 30)))
+        self.channels.read(self.rays, free, ruler, out)
         for k in range(CHANNELS):
             out[SEEN + k] = 1 - hidden[k]
         copy(out, r, 9)
@@ -459,15 +350,3 @@ cdef class Fitter:
         out[12], out[13] = -DEGREES * asinf(clamp(r[6], -1, 1)), -DEGREES * atan2f(r[7], r[8])
         out[14], out[15] = DEGREES * atan2f(r[3], r[0]), ruler * sqrtf(error / count)
         return isfinite(out[15])
-
-    cdef void _observe(self, const float *out) noexcept nogil:
-        cdef Py_ssize_t k, level
-        for k in range(self.model.scaled):
-            if out[SEEN + k] >= 0.5:
-                self.histogram[k * LEVELS + <int>clamp(out[VALUES + k] * LEVELS, 0, LEVELS - 1)] += 1
-                self.totals[k] += 1
-                self.peaks[k] = max(self.peaks[k], out[VALUES + k])
-                if self.totals[k] > MEMORY:
-                    self.totals[k] /= 2
-                    for level in range(LEVELS):
-                        self.histogram[k * LEVELS + level] /= 2
