@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from facecore.aam.region import FARTHEST, checked_frame
+from facecore.aam.region import FARTHEST
 from facecore.aam.shape import MOST_POINTS, train_shape
 from facecore.io.annotations import find_annotations
 from facecore.io.frames import Frame, as_frame
@@ -22,7 +22,7 @@ class Example(NamedTuple):
 
     def frame(self, pixel_format: str) -> Frame:
         stored = isinstance(self.image, str | os.PathLike)
-        frame = as_frame(read_image(self.image)) if stored else checked_frame(self.image, pixel_format)
+        frame = as_frame(read_image(self.image)) if stored else as_frame(self.image, pixel_format)
         if not ((self.points > -1) & (self.points < frame.size)).all(1).any():
             raise ValueError(f"{self.name}: all of its points lie outside the image")
         return frame

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from facecore.aam.model import GAIN_UNIT, OFFSET_UNIT, Level, Model, mesh_kernel, reach_of
-from facecore.aam.region import FARTHEST, Cutter, Region, checked_frame, checked_points
+from facecore.aam.region import FARTHEST, Cutter, Region, checked_points
 from facecore.aam.result import Result, Stop
 from facecore.aam.settings import Fitting
 from facecore.aam.shape import rigid_kernel
 from facecore.geometry.similarity import Similarity
-from facecore.io.frames import check_pixel_format
+from facecore.io.frames import as_frame, check_pixel_format
 from facecore_ext import aam
 
 # Is told, after each iteration, the level, the points that it started from and their residual (a passing view).
@@ -82,7 +82,7 @@ class Fitter:
 
         The selection "real" needs the `truth`. With `path`, the result keeps the points of every iteration.
         """
-        frame, points = checked_frame(image, self.pixel_format), checked_points(start, self._shape.vertices, "start")
+        frame, points = as_frame(image, self.pixel_format), checked_points(start, self._shape.vertices, "start")
         if self.settings.selection == "real":
             if truth is None:
                 raise ValueError("the selection 'real' needs the true points")

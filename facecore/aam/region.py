@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from facecore.geometry.similarity import Similarity
-from facecore.io.frames import Frame, Patch, as_frame
+from facecore.io.frames import Frame, Patch
 from facecore_ext import aam
 
 FARTHEST = 1e6  # pixels from the origin
@@ -20,10 +20,6 @@ class Region(NamedTuple):
         """Fill `out` with one level's texture under `points`, which are in the image's coordinates."""
         pixels, origin, step = self.patches[level]
         mesh.warp(pixels, ((points - (origin.real, origin.imag)) / step).astype(np.float32), out)
-
-
-def checked_frame(image: Any, pixel_format: str) -> Frame:
-    return image if isinstance(image, Frame) else as_frame(image, pixel_format)
 
 
 def checked_points(points: Any, count: int, name: str) -> np.ndarray:

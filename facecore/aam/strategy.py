@@ -6,9 +6,10 @@ import numpy as np
 
 from facecore.aam.fitter import Fitter
 from facecore.aam.model import Model
-from facecore.aam.region import checked_frame, checked_points
+from facecore.aam.region import checked_points
 from facecore.aam.result import Result
 from facecore.aam.settings import Fitting, Warp
+from facecore.io.frames import as_frame
 
 
 class RobustTracker:
@@ -40,7 +41,7 @@ class RobustTracker:
 
     def update(self, image: Any) -> Result:
         """Fit the next frame. If the result has `failed`, `points` still holds the last good shape."""
-        frame, start, texture = checked_frame(image, self._fitter.pixel_format), self.points, self.texture
+        frame, start, texture = as_frame(image, self._fitter.pixel_format), self.points, self.texture
         if self.failures and self._rigid is not None:
             rigid = self._rigid.fit(frame, start, texture)
             if not rigid.failed:

@@ -11,7 +11,7 @@ from facecore.analysis import Camera
 from facecore.clips.recording import Recording, RecordingBuilder
 from facecore.finder import FinderModel
 from facecore.io.atomic import FilePath
-from facecore.io.frames import as_frame
+from facecore.io.frames import Frame, as_frame
 from facecore.io.video import DEFAULT_FPS, Video
 from facecore.tracking.face import Face
 from facecore.tracking.lookout import OwnFinder
@@ -34,11 +34,10 @@ class _Smoother:
         self._times: list[float] = []
         self._tracks: dict[Subject, tuple[int, list[Moment]]] = {}  # each one's first frame here, and its moments
 
-    def add(self, time: float, faces: list[Face], frame: Any, pixel_format: str) -> None:
-        checked = as_frame(frame, pixel_format, self._tracker.bits)
+    def add(self, time: float, faces: list[Face], frame: Frame) -> None:
         for subject, face in zip(self._tracker.subjects, faces, strict=True):
             moments = self._tracks.setdefault(subject, (len(self._times), []))[1]
-            moments.append(Moment(time, face, subject.estimate.points, Snapshot.of(checked, subject)))
+            moments.append(Moment(time, face, subject.estimate.points, Snapshot.of(frame, subject)))
         self._times.append(time)
         if len(self._times) >= _STRETCH + _RUN_UP:
             self.flush(_STRETCH)
@@ -91,6 +90,7 @@ def track(
     video = (
         Video(source, fps) if isinstance(source, str | os.PathLike) else source if isinstance(source, Video) else None
     )
+    frames: Iterator[tuple[float, Any]]
     if video:
         frames, fps, total, pixel_format = iter(video), video.fps, video.count, "bgr"
     elif isinstance(source, np.ndarray) and source.ndim == 3 and source.shape[2] <= 4:
@@ -103,18 +103,22 @@ def track(
     tracker = Tracker(
         profile, max_faces=max_faces, method=method, pixel_format=pixel_format, finder=finder, camera=camera
     )
+    both_ways = smooth and method == "fused" and not callable(finder)
+    frame: Any
     builder = smoother = None
     for index, (time, frame) in enumerate(frames):
+        if both_ways:  # converted once for both passes; a caller's own finder must get the frame as it came
+            frame = as_frame(frame, pixel_format, tracker.bits)
         faces, size = tracker.update(frame, time), tracker.size
         if builder is None:
             builder = RecordingBuilder(size, fps, video.name if video else "", camera)
-            smoother = _Smoother(tracker, builder) if smooth and method == "fused" and not callable(finder) else None
+            smoother = _Smoother(tracker, builder) if both_ways else None
         if size != builder.size:
             raise ValueError(
                 f"frame {index} is {size[0]} x {size[1]}, but the first was {builder.size[0]} x {builder.size[1]}"
             )
         if smoother:
-            smoother.add(time, faces, frame, pixel_format)
+            smoother.add(time, faces, frame)
         else:
             builder.add(time, faces)
         if progress:

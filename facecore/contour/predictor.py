@@ -15,7 +15,7 @@ from facecore.contour.network import even_grid
 from facecore.contour.space import POSE_WEIGHTS
 from facecore.contour.stages import Stages
 from facecore.geometry.scheme import POINT_COUNT
-from facecore.io.frames import Frame, as_frame
+from facecore.io.frames import as_frame
 from facecore.stats.autoregression import Autoregression
 
 if TYPE_CHECKING:
@@ -32,11 +32,6 @@ def steps_in(seconds: float) -> float:
     if not 0 <= seconds < math.inf:
         raise ValueError(f"the time since the last frame is 0 or more seconds, not {seconds}")
     return seconds / STEP
-
-
-def checked(frame: Any) -> Frame:
-    """A Frame as it is, or a BGR or grey array as one."""
-    return frame if isinstance(frame, Frame) else as_frame(frame)
 
 
 def _adapted(process: Autoregression, stages: Stages, noise: float) -> Autoregression:
@@ -84,7 +79,7 @@ class Predictor:
 
     def observe(self, points: ArrayLike, frame: Any = None) -> None:
         """Take the (68, 2) points of the frame that was last predicted, or of the first."""
-        pixels = None if frame is None else checked(frame).pixels
+        pixels = None if frame is None else as_frame(frame).pixels
         self._shapes.place(as_points(points), pixels, not self._started, True)
         self._started = True
 
@@ -93,5 +88,5 @@ class Predictor:
         if not self._started:
             raise ValueError("nothing can be predicted before `observe` has been given a face")
         points = np.empty((POINT_COUNT, 2), np.float32)
-        self._shapes.predict(steps_in(dt), None if frame is None else checked(frame).pixels, points)
+        self._shapes.predict(steps_in(dt), None if frame is None else as_frame(frame).pixels, points)
         return points

@@ -8,13 +8,13 @@ from numpy.typing import ArrayLike
 import facecore_ext
 from facecore.contour.features import as_points, contours_of
 from facecore.contour.model import ContourModel, default_model
-from facecore.contour.predictor import checked, moving_shapes, steps_in
+from facecore.contour.predictor import moving_shapes, steps_in
 from facecore.contour.probes import SPACING, probes, seen_by_probes
 from facecore.contour.stages import Stages
 from facecore.geometry.bspline import Spline
 from facecore.geometry.cover import Cover
 from facecore.geometry.scheme import POINT_COUNT
-from facecore.io.frames import Frame, Patch
+from facecore.io.frames import Frame, Patch, as_frame
 
 _SIDE = 80  # of the patch: two eye spans
 _CENTRE = 0.08j  # of the contours, in the upright face
@@ -51,12 +51,12 @@ class ContourTracker:
 
     def start(self, frame: Any, points: ArrayLike, visibility: ArrayLike | None = None) -> Estimate:
         """Begin a new face, at rest at (68, 2) `points`. Points with a `visibility` of 0 are not learned from."""
-        return self._place(checked(frame), as_points(points).copy(), visibility, fresh=True)
+        return self._place(as_frame(frame), as_points(points).copy(), visibility, fresh=True)
 
     def step(self, frame: Any, dt: float, cover: Cover | None = None) -> Estimate:
         """Follow the face into a frame `dt` seconds on. Nothing is searched for where `cover` says it is hidden."""
         self._latest()
-        frame, points = checked(frame), np.empty((POINT_COUNT, 2), np.float32)
+        frame, points = as_frame(frame), np.empty((POINT_COUNT, 2), np.float32)
         self._shapes.predict(steps_in(dt), frame.pixels, None)
         seen = None if cover is None else 1 - cover.at(self._observer.places())
         fine, coarse = self._patches(frame)
@@ -76,7 +76,7 @@ class ContourTracker:
         doubt = (_DRIFT * abs(self._shapes.turn) / max(last.quality, 0.1) ** 2) ** 2
         points = as_points(points)
         points = points + (last.points - points) * (1 - doubt / (doubt + spread * spread))
-        return self._place(checked(frame), points, visibility, fresh=False)
+        return self._place(as_frame(frame), points, visibility, fresh=False)
 
     def _latest(self) -> Estimate:
         if self._last is None:

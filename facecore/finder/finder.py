@@ -45,7 +45,7 @@ class Finder:
 
     def __call__(self, frame: Any, box: Box | None = None) -> list[Sighting]:
         """Every face in the frame, largest first, or those in `box`."""
-        frame = frame if isinstance(frame, Frame) else as_frame(frame, self._pixel_format)
+        frame = as_frame(frame, self._pixel_format)
         return list(self.search(frame, tiles(*frame.size)) if box is None else self.search_box(frame, box))
 
     def look(self, frame: Frame, points: np.ndarray) -> Sighting:

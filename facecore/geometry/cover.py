@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 COVER_CELLS = 32
+CELL_PLACES = np.arange(COVER_CELLS) + 1j * np.arange(COVER_CELLS)[:, None]  # column + i * row
 
 
 class Cover(NamedTuple):

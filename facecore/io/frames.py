@@ -106,8 +106,10 @@ def _floats_as_bytes(array: np.ndarray) -> np.ndarray:
 def as_frame(frame: Any, pixel_format: str = "bgr", last_bits: int = 0) -> Frame:
     """Check an array or buffer object. uint8 pixels are viewed in place, whatever their strides.
 
-    `last_bits` is the `bits` of the frame before it in a stream.
+    `last_bits` is the `bits` of the frame before it in a stream. A `Frame` is checked already, and is given back.
     """
+    if isinstance(frame, Frame):
+        return frame
     array = np.asarray(frame)
     if array.dtype.char not in "BHefd":
         given = f"an array of {array.dtype}" if array.ndim else type(frame).__name__

@@ -16,6 +16,11 @@ if TYPE_CHECKING:
 State = Literal["tracked", "occluded", "coasting"]
 
 
+def state_of(visibility: np.ndarray) -> State:
+    """Of a face that is seen."""
+    return "occluded" if visibility[visibility.argmin()] < 0.5 else "tracked"
+
+
 class Face:
     """It owns its arrays, so it stays valid after later frames. Left and right are the subject's."""
 

@@ -8,7 +8,7 @@ from facecore.contour import Predictor, Stages
 from facecore.finder import Sighting
 from facecore.finder.finder import convincing
 from facecore.finder.landmarks import PARTS, PATCH_SIDE, face_patch, patch_grid
-from facecore.geometry.cover import COVER_CELLS, Cover
+from facecore.geometry.cover import CELL_PLACES, COVER_CELLS, Cover
 from facecore.geometry.scheme import INNER, POINT_COUNT, REGIONS
 from facecore.geometry.similarity import Similarity
 from facecore.io.frames import Frame, Patch
@@ -32,7 +32,6 @@ _GROUPS = [region.start for region in REGIONS.values()] + [POINT_COUNT]
 _IN_PART = np.array([np.isin(range(POINT_COUNT), part) for part in PARTS], np.float32)
 _PART_MEANS = _IN_PART / _IN_PART.sum(1, keepdims=True)
 _NO_COVER = np.zeros((COVER_CELLS, COVER_CELLS), np.uint8)
-_CELLS = np.arange(COVER_CELLS) + 1j * np.arange(COVER_CELLS)[:, None]
 
 
 def _confidence(doubt: float) -> float:
@@ -139,7 +138,7 @@ class FusedFollower:
         for other in self._lookout.others:
             if abs(other.shift - place.shift) < abs(other.turn) + abs(place.turn):
                 cell, corner = self._lookout.finder.landmarker.grid(place)
-                local = (corner + cell * _CELLS - other.shift) / other.turn
+                local = (corner + cell * CELL_PLACES - other.shift) / other.turn
                 head = np.hypot(local.real, (local.imag + 0.25) / 1.3) < 1
                 # Where this face's own pixels still match its model, it is the one in front.
                 grid[head & (self._pursuit.fine.solver.confidence.surprise > self._pursuit.calm)] = 245

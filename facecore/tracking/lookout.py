@@ -9,7 +9,7 @@ import numpy as np
 from facecore.finder import Box, Finder, Sighting
 from facecore.finder.detector import Tile, tiles
 from facecore.finder.finder import same_face
-from facecore.geometry.cover import COVER_CELLS, Cover
+from facecore.geometry.cover import CELL_PLACES, Cover
 from facecore.geometry.scheme import POINT_COUNT
 from facecore.geometry.similarity import Similarity, to_complex
 from facecore.io.frames import Frame, Patch
@@ -109,7 +109,7 @@ class OwnLookout(Lookout):
             raise ValueError("a finder gave points that are not finite, or that all lie in one place")
         place = self.place(points)
         cell, corner = self.finder.landmarker.grid(place)
-        cells = corner + cell * (np.arange(COVER_CELLS) + 1j * np.arange(COVER_CELLS)[:, None])
+        cells = corner + cell * CELL_PLACES
         near = np.exp(-0.5 * np.abs((cells[..., None] - to_complex(points)) / (self._REACH * place.turn)) ** 2)
         grid = 255 * (near @ (1 - visibility)) / (near.sum(-1) + 0.05)
         cover = Cover(grid.astype(np.uint8), Similarity(cell, corner).matrix())

@@ -8,7 +8,7 @@ import numpy as np
 from facecore.finder import Box
 from facecore.geometry.similarity import Similarity
 from facecore.tracking.album import Album
-from facecore.tracking.face import Face, State
+from facecore.tracking.face import Face, state_of
 from facecore.tracking.follower import Estimate, Follower
 from facecore.tracking.profile import Corrections
 from facecore.tracking.sight import Sight
@@ -68,8 +68,7 @@ class Subject:
         points, visibility, confidence, cover, _ = self.estimate
         points = points.copy() if self.corrections is None else self.corrections(points)
         if self.seen:
-            state: State = "occluded" if visibility[visibility.argmin()] < 0.5 else "tracked"
-            return Face(self.id, state, confidence, points, visibility, cover, size, self.head)
+            return Face(self.id, state_of(visibility), confidence, points, visibility, cover, size, self.head)
         glide = self._velocity * _GLIDE * self.unseen_for / (self.unseen_for + _GLIDE)
         points += np.array([glide.real, glide.imag], np.float32)
         confidence *= 0.3 * (1 - self.unseen_for / LONGEST_COAST)
