@@ -16,6 +16,8 @@ cdef class Mesh:
     cdef int *starts
     cdef int *block_starts
     cdef int *neighbours  # (4, row)
+    cdef int *breaks  # the pixels whose neighbours to the left and right are not those in the list
+    cdef int break_count
     cdef float *slopes  # (2, row): 1 / the distance between a pixel's two neighbours, across and down
     cdef float *barycentric  # (3, row)
     cdef float *moments  # (N, LANES): b[i] * b[j] at 3i + j
@@ -45,6 +47,8 @@ cdef class Mesh:
         self.corners, self.starts = <int *>self.arena.keep(corners), <int *>self.arena.keep(starts)
         self.block_starts = <int *>self.arena.keep(blocks)
         self.neighbours = <int *>self.arena.keep(widened(neighbours, self.row))
+        breaks = np.flatnonzero((neighbours[:2] != np.arange(self.pixels) + [[-1], [1]]).any(0)).astype(np.int32)
+        self.breaks, self.break_count = <int *>self.arena.keep(breaks), len(breaks)
         self.barycentric = self.arena.keep(widened(barycentric.T, self.row))
         products = (barycentric[:, :, None] * barycentric[:, None]).reshape(-1, 9)
         self.moments = self.arena.keep(widened(products, LANES))
@@ -82,14 +86,17 @@ cdef class Mesh:
 
     cdef void gradient(self, const float *texture, alone out) noexcept nogil:
         """(2, row) derivatives across and down: central, or one-sided at the rim."""
-        cdef Py_ssize_t axis, i
-        cdef const int *before
-        for axis in range(2):
-            before = self.neighbours + 2 * axis * self.row
-            for i in range(self.row):
-                out[axis * self.row + i] = (
-                    (texture[before[self.row + i]] - texture[before[i]]) * self.slopes[axis * self.row + i]
-                )
+        cdef Py_ssize_t i, k, row = self.row
+        cdef const int *around = self.neighbours
+        cdef const float *slopes = self.slopes
+        for i in range(1, row - 1):
+            out[i] = (texture[i + 1] - texture[i - 1]) * slopes[i]
+        out[row - 1] = 0
+        for k in range(self.break_count):
+            i = self.breaks[k]
+            out[i] = (texture[around[row + i]] - texture[around[i]]) * slopes[i]
+        for i in range(row, 2 * row):
+            out[i] = (texture[around[2 * row + i]] - texture[around[row + i]]) * slopes[i]
 
     cdef void compose(self, float *points, const float *step, alone affines) noexcept nogil:
         """Compose the warp onto `points` with the inverse of the warp that displaces the rest shape by `step`.

@@ -72,6 +72,7 @@ cdef class Solver:
         cdef float left = -scene.x * scale, right = left + (scene.width - 1) * scale
         cdef float top = -scene.y * scale, bottom = top + (scene.height - 1) * scale
         cdef alone inside = self.pixels + 5 * row
+        cdef float *residual = self.pixels + 2 * row
         cdef const float *xs = self.xs
         cdef const float *ys = self.ys
         left, right = max(left, <float>-0.5), min(right, scene.picture.width - <float>0.5)
@@ -84,8 +85,8 @@ cdef class Solver:
         for i in range(self.mesh.pixels):
             inside[i] = 1 if (xs[i] >= left) & (xs[i] <= right) & (ys[i] >= top) & (ys[i] <= bottom) else 0
         self.texture.render(self.pixels + row)
-        copy(self.pixels + 2 * row, self.pixels, row)
-        add_scaled(self.pixels + 2 * row, -1, self.pixels + row, row)
+        for i in range(row):
+            residual[i] = self.pixels[i] - self.pixels[row + i]
         if self.confidence.rule == POOLED:
             self.confidence.assign(xs, ys, _after(scene.to_cell, scene.x, scene.y, scene.step))
 
@@ -166,6 +167,7 @@ cdef class Solver:
         while self.iterations < count:
             self.sample(scene, points)
             self.weigh(max(min(partition + advance * self.iterations, self.confidence.partitions - 1), 0))
+            self.system.take(self.pixels + 2 * row, self.pixels + 4 * row)
             if not self.prepare(strength):
                 return SINGULAR
             clear(step, n)

@@ -6,9 +6,6 @@
 cpdef enum Algorithm:
     SIMULTANEOUS, NORMALISATION, PROJECT_OUT, PER_TRIANGLE
 
-cdef enum:
-    RUN = 272  # pixels whose steepest descent is held at a time
-
 
 cdef class System:
     """Scratch memory for steps in a texture's coefficients and the first `active` parameters of its shape."""
@@ -19,6 +16,7 @@ cdef class System:
     cdef Shape shape
     cdef Algorithm algorithm
     cdef int active, n, m  # n and m are the padded numbers of shape and texture parameters
+    cdef bint projected  # `texture_step` holds the texture modes times the weighted residual
     cdef float *slopes  # (2, row): the template's gradient
     cdef float *descent  # (9, RUN)
     cdef float *pulls  # (2, row): the weighted residual, and what NORMALISATION leaves of the residual
@@ -74,27 +72,34 @@ cdef class System:
             out[8 * RUN + i] = y * across[row + i]
 
     cdef void accumulate(self, const float *weights) noexcept nogil:
-        """Sum the steepest-descent images' products over each triangle. The images never leave the nearest cache."""
-        cdef Py_ssize_t t, j, first, count, run = -RUN, m = self.m
-        cdef const float *rows
+        """Sum the steepest-descent images' products over each triangle. The images never leave the nearest cache.
+
+        The same pass over the texture modes multiplies them by the residual that `take` was given.
+        """
+        cdef Py_ssize_t t, j, first, block = 0, run = -RUN, m = self.m
+        cdef Stretch pixels
         cdef bint more
         for t in range(self.mesh.triangles):
             first, more = self.mesh.starts[t], False
+            block += t == self.mesh.block_starts[block + 1]
             while not more or first < self.mesh.starts[t + 1]:
                 if first == run + RUN:
                     run = first
                     self.descend(weights, run, min(RUN, self.mesh.row - run), self.descent)
-                count, rows = min(self.mesh.starts[t + 1], run + RUN) - first, self.descent + first - run
-                _sum_rows(
-                    3, rows_of(rows + 6 * RUN, RUN, count), self.mesh.moments + first * LANES, LANES,
-                    self.moments + t * 3 * LANES, more,
+                pixels = Stretch(
+                    min(self.mesh.starts[t + 1], run + RUN) - first, m, self.descent + first - run, self.pulls + first,
+                    self.texture.by_pixel + first * m, self.mesh.moments + first * LANES, self.crosses + t * 6 * m,
+                    self.texture_step + block * m, self.moments + t * 3 * LANES, more,
                 )
-                for j in range(0, 0 if self.algorithm == NORMALISATION else m, 16):
-                    _sum_rows(
-                        6, rows_of(rows, RUN, count), self.texture.by_pixel + first * m + j, m,
-                        self.crosses + t * 6 * m + j, more,
-                    )
-                first, more = first + count, True
+                if self.algorithm == NORMALISATION:
+                    _sum_rows(False, True, pixels, 0)
+                else:
+                    _sum_rows(True, True, pixels, 0)
+                    for j in range(LANES, m, 16):
+                        _sum_rows(True, False, pixels, j)
+                first, more = first + pixels.count, True
+        # The others keep sums from earlier fits, and a fit's rounding must not depend on whether it had to make them.
+        self.projected = self.algorithm == SIMULTANEOUS
         if self.algorithm == PER_TRIANGLE:
             clear(self.squares, self.mesh.triangles * m * m)
             for t in range(self.mesh.triangles):
@@ -217,8 +222,14 @@ cdef class System:
             1, self.n, rows_of(self.by_vertex, 0, count), self.shape.transposed, self.shape.row, self.shape_step, 0
         )
 
+    cdef void take(self, const float *residual, const float *weights) noexcept nogil:
+        """Begin a step for this residual."""
+        _multiply(self.pulls, residual, weights, self.mesh.row)
+        clear(self.texture_step, self.mesh.blocks * self.m)
+        self.projected = False
+
     cdef void solve(self, const float *residual, const float *weights) noexcept nogil:
-        """The steps for this residual. `shape_step` comes in holding the prior's pull.
+        """The steps for the residual that `take` was given. `shape_step` comes in holding the prior's pull.
 
         NORMALISATION steps in texture first, and then in shape on the residual that is left.
         """
@@ -229,14 +240,12 @@ cdef class System:
         cdef float *matrix
         cdef float *pulled = self.pulls
         cdef float *left = self.pulls + row
-        _multiply(pulled, residual, weights, row)
         if apart:
             copy(left, residual, row)
         for block in range(self.mesh.blocks):
             step, matrix = self.texture_step + block * m, self.blocks + block * m * (m + n)
             first, count = self.mesh.first(block), self.mesh.first(block + 1) - self.mesh.first(block)
-            clear(step, m)
-            for k in range(0, self.texture.count, 4):
+            for k in range(0, 0 if self.projected else self.texture.count, 4):
                 _four_dots(pulled + first, self.texture.by_mode + k * row + first, row, count, step + k)
             for k in range(m):
                 away[k] = self.texture.expected[block * m + k] - self.texture.values[block * m + k]
@@ -265,149 +274,3 @@ cdef class System:
             for k in range(m):
                 step[k] -= dot(matrix + k * (m + n) + m, self.shape_step, n)
             solve_upper(matrix, m, m + n, step)
-
-
-cdef inline void _sum_rows(
-    const int rows, Left a, const float *b, Py_ssize_t b_row, float *out, bint more
-) noexcept nogil:
-    """out = a @ b, or += if `more`, for 3 or 6 `rows` and LANES columns; `out` has the stride of `b`.
-
-    Six sums are always under way, so that none waits for its last term: three rows take two pixels at a time.
-    """
-    cdef float s0[LANES]
-    cdef float s1[LANES]
-    cdef float s2[LANES]
-    cdef float s3[LANES]
-    cdef float s4[LANES]
-    cdef float s5[LANES]
-    cdef Py_ssize_t j, k, part, width = min(WIDEST_TILE, LANES), a_row = a.row, count = a.depth
-    cdef const float *x
-    cdef const float *y
-    for part in range(LANES // width):
-        x, y = a.at, b + part * width
-        for j in range(width):
-            s0[j] = s1[j] = s2[j] = s3[j] = s4[j] = s5[j] = 0
-        if rows == 6:
-            for k in range(count):
-                for j in range(width):
-                    s0[j] += x[0] * y[j]
-                    s1[j] += x[a_row] * y[j]
-                    s2[j] += x[2 * a_row] * y[j]
-                    s3[j] += x[3 * a_row] * y[j]
-                    s4[j] += x[4 * a_row] * y[j]
-                    s5[j] += x[5 * a_row] * y[j]
-                x, y = x + 1, y + b_row
-        else:
-            for k in range(count // 2):
-                for j in range(width):
-                    s0[j] += x[0] * y[j]
-                    s1[j] += x[a_row] * y[j]
-                    s3[j] += x[1] * y[b_row + j]
-                    s4[j] += x[a_row + 1] * y[b_row + j]
-                    s2[j] += x[2 * a_row] * y[j]
-                    s5[j] += x[2 * a_row + 1] * y[b_row + j]
-                x, y = x + 2, y + 2 * b_row
-            for j in range(width):
-                s0[j], s1[j], s2[j] = s0[j] + s3[j], s1[j] + s4[j], s2[j] + s5[j]
-            if count % 2:
-                for j in range(width):
-                    s0[j] += x[0] * y[j]
-                    s1[j] += x[a_row] * y[j]
-                    s2[j] += x[2 * a_row] * y[j]
-        _store(out + part * width, s0, more)
-        _store(out + b_row + part * width, s1, more)
-        _store(out + 2 * b_row + part * width, s2, more)
-        if rows == 6:
-            _store(out + 3 * b_row + part * width, s3, more)
-            _store(out + 4 * b_row + part * width, s4, more)
-            _store(out + 5 * b_row + part * width, s5, more)
-
-
-cdef inline void _store(alone out, const float *sums, bint more) noexcept nogil:
-    if more:
-        add_scaled(out, 1, sums, min(WIDEST_TILE, LANES))
-    else:
-        copy(out, sums, min(WIDEST_TILE, LANES))
-
-
-cdef inline void _scale(alone out, float scale, const float *values) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(LANES):
-        out[i] = scale * values[i]
-
-
-cdef inline void _multiply(alone out, const float *a, const float *b, Py_ssize_t count) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(count):
-        out[i] = a[i] * b[i]
-
-
-cdef inline float _total(float *lanes) noexcept nogil:
-    """The sum of LANES values, which it overwrites."""
-    cdef Py_ssize_t j
-    for j in range(4):
-        lanes[j] += lanes[j + 4] + (lanes[j + 8] + lanes[j + 12])
-    return (lanes[0] + lanes[2]) + (lanes[1] + lanes[3])
-
-
-cdef inline void _four_dots(
-    const float *x, const float *rows, Py_ssize_t row, Py_ssize_t count, float *out
-) noexcept nogil:
-    """`x` times each of four rows. `count` is a multiple of LANES."""
-    cdef float a[LANES]
-    cdef float b[LANES]
-    cdef float c[LANES]
-    cdef float d[LANES]
-    cdef Py_ssize_t i, j
-    for j in range(LANES):
-        a[j] = b[j] = c[j] = d[j] = 0
-    for i in range(0, count, 16):
-        for j in range(LANES):
-            a[j] += x[i + j] * rows[i + j]
-            b[j] += x[i + j] * rows[row + i + j]
-            c[j] += x[i + j] * rows[2 * row + i + j]
-            d[j] += x[i + j] * rows[3 * row + i + j]
-    out[0], out[1], out[2], out[3] = _total(a), _total(b), _total(c), _total(d)
-
-
-cdef inline void _pull(
-    const float *pulled, const float *slopes, const float *shares, Py_ssize_t row, int count, alone out
-) noexcept nogil:
-    """(6, LANES) partial sums of a triangle's steepest descent times `pulled`. It reads up to LANES places too far."""
-    cdef Py_ssize_t i
-    cdef int j, left
-    cdef float value, x, y
-    clear(out, 6 * LANES)
-    for i in range(0, count, 16):
-        left = count - i
-        for j in range(LANES):
-            value = pulled[i + j]
-            value = value if j < left else 0
-            x, y = value * slopes[i + j], value * slopes[row + i + j]
-            out[j] += x * shares[i + j]
-            out[LANES + j] += y * shares[i + j]
-            out[2 * LANES + j] += x * shares[row + i + j]
-            out[3 * LANES + j] += y * shares[row + i + j]
-            out[4 * LANES + j] += x * shares[2 * row + i + j]
-            out[5 * LANES + j] += y * shares[2 * row + i + j]
-
-
-cdef inline void _add_corner(
-    alone xs, alone ys, float scale, const float *moment, const float *basis, const int *corner, Py_ssize_t row
-) noexcept nogil:
-    """LANES columns of one vertex's two rows of (a triangle's Hessian @ the basis)."""
-    cdef const float *a = basis + 2 * corner[0] * row
-    cdef const float *b = basis + 2 * corner[1] * row
-    cdef const float *c = basis + 2 * corner[2] * row
-    cdef float x[LANES]
-    cdef float y[LANES]
-    cdef Py_ssize_t k
-    for k in range(LANES):
-        x[k] = _mix(moment, a[k], b[k], c[k]) + _mix(moment + LANES, a[row + k], b[row + k], c[row + k])
-        y[k] = _mix(moment + LANES, a[k], b[k], c[k]) + _mix(moment + 2 * LANES, a[row + k], b[row + k], c[row + k])
-    add_scaled(xs, scale, x, LANES)
-    add_scaled(ys, scale, y, LANES)
-
-
-cdef inline float _mix(const float *weights, float a, float b, float c) noexcept nogil:
-    return weights[0] * a + weights[1] * b + weights[2] * c
