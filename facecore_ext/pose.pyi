@@ -6,6 +6,7 @@ class Model:
         self,
         mean: np.ndarray,
         modes: np.ndarray,
+        tilts: np.ndarray,
         noise: np.ndarray,
         anchor: np.ndarray,
         ruler: tuple[int, int],

@@ -40,16 +40,16 @@ cdef inline float _row_times(const float *row, const float *x) noexcept nogil:
     return row[0] * x[0] + row[1] * x[1] + row[2] * x[2]
 
 
-cdef void _turn(float *rotation, float x, float y, float z) noexcept nogil:
-    """rotation = rotation @ the turn whose quaternion is (1, x, y, z), normalised."""
+cdef void _turn(float *rows, Py_ssize_t count, float x, float y, float z) noexcept nogil:
+    """rows = (count, 3) rows @ the turn whose quaternion is (1, x, y, z), normalised."""
     cdef float s = 2 / (1 + x * x + y * y + z * z)
     cdef float a, b, c
     cdef Py_ssize_t i
-    for i in range(0, 9, 3):
-        a, b, c = rotation[i], rotation[i + 1], rotation[i + 2]
-        rotation[i] = a + s * (b * (x * y + z) + c * (x * z - y) - a * (y * y + z * z))
-        rotation[i + 1] = b + s * (a * (x * y - z) + c * (y * z + x) - b * (x * x + z * z))
-        rotation[i + 2] = c + s * (a * (x * z + y) + b * (y * z - x) - c * (x * x + y * y))
+    for i in range(0, 3 * count, 3):
+        a, b, c = rows[i], rows[i + 1], rows[i + 2]
+        rows[i] = a + s * (b * (x * y + z) + c * (x * z - y) - a * (y * y + z * z))
+        rows[i + 1] = b + s * (a * (x * y - z) + c * (y * z + x) - b * (x * x + z * z))
+        rows[i + 2] = c + s * (a * (x * z + y) + b * (y * z - x) - c * (x * x + y * y))
 
 
 cdef class Fitter:
@@ -60,6 +60,7 @@ cdef class Fitter:
     cdef Channels channels
     cdef float rotation[9]
     cdef float shift[3]
+    cdef float tilt[3]  # of the lasting shape
     cdef float passing[PASSING]
     cdef float taught[PASSING]  # at the previous lesson: the passing modes,
     cdef float view[2]  # the viewing direction,
@@ -154,11 +155,11 @@ cdef class Fitter:
         clear(r, 9)
         r[0] = r[4] = r[8] = 1
         du = 1 + sqrtf(1 + u * u + v * v)
-        _turn(r, v / du, -u / du, 0)
+        _turn(r, 3, v / du, -u / du, 0)
         if along < 0:
             r[0], r[1], r[3], r[4], r[6], r[7] = -r[0], -r[1], -r[3], -r[4], -r[6], -r[7]
             along, around = -along, -around
-        _turn(r, 0, 0, around / (along + scale * spread))
+        _turn(r, 3, 0, 0, around / (along + scale * spread))
         self.shift[0], self.shift[1], self.shift[2] = u / scale, v / scale, -1 / scale
         for i in range(3):
             self.shift[i] -= r[3 * i] * x + r[3 * i + 1] * y + r[3 * i + 2] * z
@@ -230,7 +231,7 @@ cdef class Fitter:
         cdef float share = 1 / max(<float>1, 2 * turned, 3 * shifted / fabsf(self.shift[2]))
         for i in range(3):
             self.shift[i] += share * _row_times(&self.rotation[3 * i], step + 3)
-        _turn(self.rotation, share * step[0] / 2, share * step[1] / 2, share * step[2] / 2)
+        _turn(self.rotation, 3, share * step[0] / 2, share * step[1] / 2, share * step[2] / 2)
         add_scaled(&self.passing[RIGID], share, step + RIGID, PASSING - RIGID)
         copy(self.shape, self.base, wide)
         add_product(1, wide, rows_of(self.passing, 0, PASSING), self.model.by_mode, wide, self.shape, 0)
@@ -310,6 +311,8 @@ cdef class Fitter:
         if not (self._solve(JOINT, step) and dot(lasting, lasting, LASTING) < WILDEST):
             return False
         add_product(1, wide, rows_of(lasting, 0, LASTING), self.model.by_mode + PASSING * wide, wide, self.base, 0)
+        for i in range(3):
+            self.tilt[i] += dot(lasting, self.model.tilts + i * LASTING, LASTING)
         self._move(step + PASSING)
         copy(self.taught, self.passing, PASSING)
         clear(self.information, ALL * ALL)
@@ -346,7 +349,9 @@ cdef class Fitter:
         for k in range(CHANNELS):
             out[SEEN + k] = 1 - hidden[k]
         copy(out, r, 9)
+        _turn(out, 3, self.tilt[0] / 2, self.tilt[1] / 2, self.tilt[2] / 2)
+        _turn(free, count, self.tilt[0] / 2, self.tilt[1] / 2, self.tilt[2] / 2)
         copy(out + 9, self.shift, 3)
-        out[12], out[13] = -DEGREES * asinf(clamp(r[6], -1, 1)), -DEGREES * atan2f(r[7], r[8])
-        out[14], out[15] = DEGREES * atan2f(r[3], r[0]), ruler * sqrtf(error / count)
+        out[12], out[13] = -DEGREES * asinf(clamp(out[6], -1, 1)), -DEGREES * atan2f(out[7], out[8])
+        out[14], out[15] = DEGREES * atan2f(out[3], out[0]), ruler * sqrtf(error / count)
         return isfinite(out[15])

@@ -17,6 +17,11 @@ INPUTS = 2 * POINT_COUNT + 1
 WIDE_GAIN = 20  # the labels hardly ever show wide eyes, so that channel's logit is this times the eye's opening
 
 
+def similarity_moves(mean: np.ndarray) -> np.ndarray:
+    """(7, 68, 3): a shape's scaling, three small turns and three shifts."""
+    return np.array([mean, *(np.cross(axis, mean) for axis in np.eye(3)), *(axis + 0 * mean for axis in np.eye(3))])
+
+
 class Head(NamedTuple):
     mean: np.ndarray  # (68, 3) centimetres
     modes: np.ndarray  # (74, 68, 3) in standard deviations: expression, then identity
@@ -38,6 +43,16 @@ class Head(NamedTuple):
             archive.array("levels", np.float32, (4, len(BLENDSHAPES))),
         )
 
+    def _tilts(self) -> np.ndarray:
+        """(48, 3): the turn that the mean head would take to match a frontal view of each identity mode."""
+        expression, identity = np.split(self.modes, [EXPRESSION_MODES])
+        explaining, modes = (
+            (each[..., :2] / self.noise[:, None]).reshape(len(each), -1)
+            for each in (np.r_[similarity_moves(self.mean)[:6], expression], identity)
+        )
+        prior = np.diag(np.r_[np.zeros(6), np.ones(EXPRESSION_MODES)])
+        return np.linalg.solve(explaining @ explaining.T + prior, explaining @ modes.T)[1:4].T
+
     def compiled(self) -> pose.Model:
         """The kernel's model, whose channels are the blendshapes and then the measures."""
         measures, count = measure_weights().reshape(INPUTS - 1, -1), len(BLENDSHAPES)
@@ -51,7 +66,9 @@ class Head(NamedTuple):
             np.pad(support(), ((0, 0), (0, CHANNELS - count - len(MEASURES)))),
             np.isin(range(POINT_COUNT), ANCHOR),
         )
-        return pose.Model(self.mean, self.modes, self.noise, anchor, (36, 45), self.first, second, needed, self.levels)
+        return pose.Model(
+            self.mean, self.modes, self._tilts(), self.noise, anchor, (36, 45), self.first, second, needed, self.levels
+        )
 
 
 @cache

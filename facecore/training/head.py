@@ -7,7 +7,17 @@ import numpy as np
 
 from facecore.analysis import BLENDSHAPES, Analyser, Camera, rotation_from_angles
 from facecore.analysis.channels import ANCHOR, BLENDSHAPE_GROUPS
-from facecore.analysis.head import EXPRESSION_MODES, FILE, IDENTITY_MODES, INPUTS, KIND, VERSION, WIDE_GAIN, Head
+from facecore.analysis.head import (
+    EXPRESSION_MODES,
+    FILE,
+    IDENTITY_MODES,
+    INPUTS,
+    KIND,
+    VERSION,
+    WIDE_GAIN,
+    Head,
+    similarity_moves,
+)
 from facecore.geometry.scheme import MIRROR, POINT_COUNT, REGIONS, eye_span
 from facecore.geometry.similarity import to_complex, to_points
 from facecore.io.archive import save_archive
@@ -80,8 +90,7 @@ def _principal(rows: np.ndarray, noise: np.ndarray, count: int) -> np.ndarray:
 
 
 def _without_similarity(rows: np.ndarray, mean: np.ndarray, noise: np.ndarray) -> np.ndarray:
-    moves = np.array([mean, *(np.cross(axis, mean) for axis in np.eye(3)), *(axis + 0 * mean for axis in np.eye(3))])
-    basis = np.linalg.qr((moves / noise[:, None]).reshape(7, -1).T)[0]
+    basis = np.linalg.qr((similarity_moves(mean) / noise[:, None]).reshape(7, -1).T)[0]
     scaled = (rows / noise[:, None]).reshape(len(rows), -1)
     return (scaled - scaled @ basis @ basis.T).reshape(rows.shape) * noise[:, None]
 

@@ -21,6 +21,8 @@ cdef class Model:
     """Frozen, so threads may share it.
 
     `mean` is (N, 3), `modes` (74, N, 3) in standard deviations, the 26 passing ones first, and `noise` (N,).
+    `tilts` (48, 3) is the small turn that each lasting mode looks like from the front. It is added to a result's
+    pose, so that learning a subject's shape leaves the pose of their frontal view where it was.
     Channels are read from two sets of (x, y). Flat ones are the picture's, less the similarity that carries the
     `anchor` (N,) points of the mean onto them. Pose-free ones are in units of the distance between two `ruler` points.
     `first` (2N + 1, H) makes rectified units from the flat set and a one. `second` (4N + 1 + H, 64) makes channels
@@ -35,6 +37,7 @@ cdef class Model:
     cdef float *mean
     cdef float *by_mode
     cdef float *by_point
+    cdef float *tilts
     cdef float *precision
     cdef float *anchor
     cdef float *first
@@ -42,11 +45,11 @@ cdef class Model:
     cdef float *support
     cdef float *levels
 
-    def __cinit__(self, mean, modes, noise, anchor, ruler, first, second, support, levels):
+    def __cinit__(self, mean, modes, tilts, noise, anchor, ruler, first, second, support, levels):
         count, units, scaled = len(mean), first.shape[1], levels.shape[1]
-        shapes = [array.shape for array in (mean, modes, noise, anchor, first, second, support, levels)]
+        shapes = [array.shape for array in (mean, modes, tilts, noise, anchor, first, second, support, levels)]
         wanted = [
-            (count, 3), (ALL - RIGID, count, 3), (count,), (count,), (2 * count + 1, units),
+            (count, 3), (ALL - RIGID, count, 3), (LASTING, 3), (count,), (count,), (2 * count + 1, units),
             (4 * count + 1 + units, CHANNELS), (count, CHANNELS), (4, scaled),
         ]
         if shapes != wanted or units % LANES or scaled > CHANNELS or not 0 <= ruler[0] < ruler[1] < count:
@@ -59,6 +62,7 @@ cdef class Model:
         self.arena = Arena()
         self.mean, self.by_mode = self.arena.keep(rows[0]), self.arena.keep(rows[1:])
         self.by_point = self.arena.keep(rows[1:].T)
+        self.tilts = self.arena.keep(tilts.T.astype(np.float32))
         self.precision = self.arena.keep((1 / noise).astype(np.float32))
         self.first, self.second = self.arena.keep(first.astype(np.float32)), self.arena.keep(second.astype(np.float32))
         share = anchor / anchor.sum()

@@ -132,7 +132,7 @@ def test_a_turn_is_not_pitch_or_roll_and_comes_back():
     angles = np.array([each.pose[1:4] for each in follow(view(face, yaw) for yaw in yaws)])
     assert np.abs(angles[:, 1:] - angles[0, 1:]).max() < 3
     assert np.abs(angles[:, 0] - yaws).max() < 3
-    np.testing.assert_allclose(angles[-1], angles[0], atol=1.5)
+    np.testing.assert_allclose(angles[-1], angles[0], atol=0.5)
 
 
 def test_a_mirror_swaps_the_sides():
@@ -240,7 +240,7 @@ def test_bad_input_is_refused(points, visibility, camera, message):
 
 def test_a_model_whose_arrays_disagree_is_refused():
     with pytest.raises(ValueError, match="do not agree"):
-        HEAD._replace(modes=HEAD.modes[1:]).compiled()
+        HEAD._replace(first=HEAD.first[1:]).compiled()
 
 
 @given(arrays(np.float32, (68, 2), elements=st.floats(width=32) | st.floats(0, 900, width=32)), arrays(np.float32, 68))
