@@ -1,7 +1,7 @@
 import numpy as np
 
 class Weights:
-    def __init__(self, table: np.ndarray, values: np.ndarray) -> None: ...
+    def __init__(self, table: np.ndarray, values: np.ndarray, planes: int = 1) -> None: ...
 
 class Runner:
     outputs: tuple[np.ndarray, ...]

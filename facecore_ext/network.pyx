@@ -1,4 +1,4 @@
-"""Small convolutional networks on one-channel images."""
+"""Small convolutional networks on images of a few channels."""
 
 include "dense.pxi"
 include "sampling.pxi"
@@ -39,19 +39,22 @@ cdef class Weights:
 
     A row of `table` is (source, channels, kernel, stride, pad, skip, relu); source 0 is the image and skip -1
     is none. `values` holds each layer's (kernel * kernel * source channels + 1, channels) matrix, bias last.
+    The image has `planes` channels.
     """
 
     cdef Arena arena
     cdef Layer layers[64]
     cdef int count
 
-    def __cinit__(self, table, values):
+    def __cinit__(self, table, values, int planes=1):
         cdef Layer *layer
         cdef int i
         if not 0 < len(table) < 64:
             raise ValueError("a network has 1 to 63 layers")
+        if not 0 < planes < LANES:
+            raise ValueError(f"an image has 1 to {LANES - 1} planes")
         self.arena = Arena()
-        self.layers[0].channels = self.layers[0].stored = 1
+        self.layers[0].channels = self.layers[0].stored = planes
         start = 0
         for i, (source, channels, kernel, stride, pad, skip, relu) in enumerate(table.tolist(), 1):
             if not (0 <= source < i and -1 <= skip < i and 0 < channels <= 4096 and 0 <= pad < kernel <= 16
@@ -77,7 +80,7 @@ cdef class Weights:
 cdef class Runner:
     """Scratch memory for running a network on images of one size.
 
-    `outputs[0]` is the (height, width, 1) image, to be filled before `run`; `outputs[i]` is layer i's result.
+    `outputs[0]` is the (height, width, planes) image, to be filled before `run`; `outputs[i]` is layer i's result.
     """
 
     cdef Weights weights

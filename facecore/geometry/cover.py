@@ -18,6 +18,12 @@ class Cover(NamedTuple):
         cells = cv2.transform(points[None], cv2.invertAffineTransform(self.to_frame)).astype(np.float32)
         return cv2.remap(self.grid, cells, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)[0] / np.float32(255)
 
+    def coarsened(self) -> "Cover":
+        """A finer square map, brought to COVER_CELLS a side."""
+        cell = len(self.grid) / COVER_CELLS
+        to_fine = [[cell, 0, (cell - 1) / 2], [0, cell, (cell - 1) / 2], [0, 0, 1]]
+        return Cover(cv2.resize(self.grid, (COVER_CELLS,) * 2, interpolation=cv2.INTER_AREA), self.to_frame @ to_fine)
+
     def mask(self, points: np.ndarray, size: tuple[int, int]) -> np.ndarray:
         """The hidden pixels within the outline of `points`, as (height, width) bools, for a (width, height) frame."""
         mask = np.zeros(size[::-1], bool)

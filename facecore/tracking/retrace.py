@@ -8,6 +8,7 @@ import numpy as np
 from facecore.finder.landmarks import PATCH_SIDE, face_patch
 from facecore.io.frames import Frame, Patch
 from facecore.tracking.face import Face, state_of
+from facecore.tracking.hindsight import reconsider
 from facecore.tracking.lookout import Lookout
 from facecore.tracking.subject import Subject
 
@@ -85,10 +86,11 @@ def retrace(twin: Subject, lookout: Lookout, moments: Sequence[Moment]) -> list[
     merged = points[0] + (behind / (ahead + behind))[..., None] * (points[1] - points[0])
     faces = []
     for a, b, shape, seen in zip(*passes, merged, visibility.mean(0), strict=True):
-        shown = state_of(seen)
-        cover = (a.cover or b.cover) if shown == "occluded" else a.cover and b.cover
+        cover = a.cover or b.cover
         if a.cover and b.cover:
             cover = a.cover._replace(grid=a.cover.grid // 2 + b.cover.grid // 2)
-        state = a.state if a.state == "coasting" else shown
+        state = a.state if a.state == "coasting" else state_of(seen)
         faces.append(Face(twin.id, state, (a.confidence + b.confidence) / 2, shape, seen, cover, a.size, twin.head))
+    patches = [Patch(each.pixels, each.origin, each.step) for *_, each in moments]
+    reconsider(faces, patches, twin.sight)
     return faces

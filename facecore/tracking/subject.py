@@ -44,7 +44,7 @@ class Subject:
         self, follower: Follower, sight: Sight, corrections: Corrections | None, head: Head, album: Album
     ) -> None:
         self.id, self.follower, self.album = -1, follower, album
-        self._sight, self.corrections, self.head = sight, corrections, head
+        self.sight, self.corrections, self.head = sight, corrections, head
         self.estimate: Estimate
         self.place = Similarity(0j, 0j)
         self.seen, self.unseen_for = False, 0.0
@@ -54,9 +54,9 @@ class Subject:
         """Take the follower's answer for this frame, unless it is no face that a camera could show."""
         was_seen, self.seen = self.seen, False
         if estimate is not None:
-            place, yaw = self._sight.locate(estimate.points)
-            if self._sight.plausible(place, yaw, size, estimate.confidence):
-                self._sight.dim(estimate.visibility, estimate.points, place, yaw, size)
+            place, yaw = self.sight.locate(estimate.points)
+            if self.sight.plausible(place, yaw, size, estimate.confidence):
+                self.sight.dim(estimate.visibility, estimate.points, place, yaw, size)
                 self._velocity = (place.shift - self.place.shift) / dt if was_seen else 0j
                 self.estimate, self.place, self.seen, self.unseen_for = estimate, place, True, 0.0
         return self.seen

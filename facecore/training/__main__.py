@@ -16,21 +16,27 @@ def _steps(text: str) -> tuple[str, int]:
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser("python -m facecore.training", description=__doc__)
     recipes = parser.add_subparsers(dest="recipe", required=True)
-    for name in RECIPES:
+    for name in (*RECIPES, "matte"):
         recipe = recipes.add_parser(name)
         recipe.add_argument("data", type=Path, help="the folder of training data")
         recipe.add_argument("out", type=Path, help="the folder to write to")
     own = recipes.add_parser("finder")
+    for slow in (recipes.choices["matte"], own):
+        slow.add_argument("--checkpoints", type=Path, required=True, help="a folder; training resumes from what it has")
+    recipes.choices["matte"].add_argument("--steps", type=int, default=24_000)
     own.add_argument("faces", type=Path, nargs="+", help="annotated images, or zip files and videos with .npz labels")
     own.add_argument("--backgrounds", type=Path, required=True, help="a folder or zip file of pictures with no face")
     own.add_argument("--hands", type=Path, help="a folder or zip file of RGBA hands, fingers up")
-    own.add_argument("--checkpoints", type=Path, required=True, help="a folder; training resumes from what it holds")
     own.add_argument("--steps", type=_steps, nargs="+", default=[], metavar="NETWORK=N")
     own.add_argument("-o", "--out", type=Path, required=True)
     args = parser.parse_args(arguments)
     try:
         if args.recipe in RECIPES:
             RECIPES[args.recipe].train(args.data, args.out)
+        elif args.recipe == "matte":
+            from facecore.training.matte import train
+
+            train(args.data, args.out, args.checkpoints, args.steps)
         else:
             from facecore.training.finder import train_finder
 

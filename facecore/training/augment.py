@@ -101,7 +101,7 @@ def paste(
     angle = rng.normal(0, 0.9) if rng.random() < 0.85 else rng.uniform(-np.pi, np.pi)
     turn = cmath.rect(HAND_LENGTH / (unit * rng.uniform(1.5, 3.0)), angle)
     anchor = complex(SIDE / 2 + rng.normal(0, 9), rng.uniform(5, 35) if rng.random() < 0.3 else rng.uniform(5, 80))
-    smear = cmath.rect(rng.uniform(0, 12), rng.uniform(0, np.pi)) if rng.random() < 0.3 else 0j
+    smear = cmath.rect(rng.uniform(0, 22), rng.uniform(0, np.pi)) if rng.random() < 0.3 else 0j
     taps, flip = 1 + int(abs(smear) / 3), rng.random() < 0.5
     tone = skin * np.exp(rng.normal(0.03, 0.17)) if rng.random() < 0.88 else rng.uniform(10, 250)
     detail, slope = rng.uniform(0.35, 1.5), complex(rng.normal(), rng.normal()) * 0.13 / unit
@@ -143,6 +143,20 @@ def glare(crop: np.ndarray, place: complex, unit: float, rng: Rng) -> None:
 
 
 @njit(cache=True, fastmath=True)
+def spectacles(crop: np.ndarray, place: complex, unit: float, rng: Rng) -> None:
+    """The rim of a lens, from round to square, around the eye at `place`."""
+    centre = place + complex(rng.normal(0, 0.02), rng.normal(0.02, 0.03)) * unit
+    across, down, power = rng.uniform(0.2, 0.32) * unit, rng.uniform(0.11, 0.24) * unit, rng.uniform(2, 4)
+    half, tone = rng.uniform(0.006, 0.035) * unit, 255 * rng.random() ** 3
+    for y in range(len(crop)):
+        for x in range(len(crop)):
+            u, v = abs(x - centre.real) / across, abs(y - centre.imag) / down
+            if 0.6 < max(u, v) < 1.4:
+                gap = abs(1 - (u**power + v**power) ** (-1 / power)) * abs(complex(x, y) - centre)
+                crop[y, x] += (tone - crop[y, x]) * min(max(half + 0.5 - gap, 0), 1)
+
+
+@njit(cache=True, fastmath=True)
 def degrade(crop: np.ndarray, unit: float, noise: np.ndarray, rng: Rng) -> None:
     """Side light, a shadow's edge, exposure, gamma, blur and noise. `noise` is a long run of normal samples."""
     size = len(crop)
@@ -172,3 +186,30 @@ def standardise(crop: np.ndarray) -> None:
     mean, deviation = middle.mean(), middle.std()
     crop -= mean
     crop /= deviation + CONTRAST_FLOOR
+
+
+@njit(cache=True, fastmath=True)
+def graft(crop: np.ndarray, donor: np.ndarray, here: complex, there: complex, radius: float) -> None:
+    """Blend the oval of `donor` around `there` into `crop` around `here`, at the brightness of its new rim."""
+    ours = theirs = 1.0
+    for k in range(12):
+        spoke = cmath.rect(radius, k * np.pi / 6)
+        ours += _bilinear(crop, here + spoke)
+        theirs += _bilinear(donor, there + spoke)
+    for y in range(max(int(here.imag - radius), 0), min(int(here.imag + radius) + 2, len(crop))):
+        for x in range(max(int(here.real - 1.4 * radius), 0), min(int(here.real + 1.4 * radius) + 2, len(crop))):
+            gap = complex(x, y) - here
+            share = min(max(2.5 * (1 - np.hypot(gap.real / 1.4, gap.imag) / radius), 0), 1)
+            crop[y, x] += share * (min(_bilinear(donor, there + gap) * ours / theirs, 255) - crop[y, x])
+
+
+@njit(cache=True, fastmath=True)
+def relight(crop: np.ndarray, unit: float, rng: Rng) -> None:
+    """A slight change of exposure, and a soft patch of light or shade, as when a head turns under a lamp."""
+    centre, width = complex(rng.random(), rng.random()) * len(crop), rng.uniform(0.15, 0.8) * unit
+    gain, depth = np.exp(rng.normal(0, 0.05)), min(max(rng.normal(0, 0.2) * rng.random(), -0.5), 0.5)
+    across = depth * np.exp(-0.5 * ((np.arange(len(crop)) - centre.real) / width) ** 2)
+    for y in range(len(crop)):
+        down = np.exp(-0.5 * ((y - centre.imag) / width) ** 2)
+        for x in range(len(crop)):
+            crop[y, x] *= gain * (1 + down * across[x])

@@ -119,8 +119,12 @@ class Sampler:
                 scale, roll, x, y = slack * rng.normal(0, (0.055, 0.075, 0.05, 0.05))
                 centre = (view.pixels - 1) * (0.5 + 0.5j) + unit * complex(x, y)
                 self._draw(batch, row, view.points, cmath.rect(unit * np.exp(scale), roll), centre)
-            if view is views.EYE and rng.random() < 0.12:
-                augment.glare(batch.crops[row], complex(*batch.points[row, 5:].mean(0)), unit, rng)
+            if view is views.EYE:
+                eye, glasses = complex(*batch.points[row, 5:].mean(0)), rng.random() < 0.15
+                if glasses:
+                    augment.spectacles(batch.crops[row], eye, unit, rng)
+                if rng.random() < (0.5 if glasses else 0.07):
+                    augment.glare(batch.crops[row], eye, unit, rng)
             augment.degrade(batch.crops[row], unit, self.noise, rng)
             augment.standardise(batch.crops[row])
         return batch

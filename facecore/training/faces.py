@@ -16,6 +16,7 @@ from facecore.io.video import VIDEO_SUFFIXES, Video
 Labelled = tuple[np.ndarray, np.ndarray]  # a grey image and its (68, 2) points
 
 _SIZE = 90.0  # larger faces are shrunk until their points span this many pixels
+_HELD_OUT = 40  # one still in this many is kept for validation
 
 
 def read_pictures(source: Path, flags: int = cv2.IMREAD_GRAYSCALE) -> dict[str, np.ndarray]:
@@ -32,8 +33,10 @@ def _stills(archive: Path) -> Iterator[Labelled]:
 
 
 def _frames(video: Path) -> Iterator[Labelled]:
-    for (_, frame), points in zip(Video(video), np.load(video.with_suffix(".npz"))["points"], strict=False):
-        yield cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY), points
+    labels = dict(np.load(video.with_suffix(".npz")))
+    for t, ((_, frame), points) in enumerate(zip(Video(video), labels["points"], strict=False)):
+        if "clear" not in labels or labels["clear"][t]:
+            yield cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY), points
 
 
 def _shrunk(image: np.ndarray, points: np.ndarray) -> Labelled:
@@ -52,7 +55,7 @@ def _annotated(source: Path) -> Iterator[Labelled]:
 
 
 def read_faces(sources: Iterable[Path]) -> tuple[list[Labelled], list[Labelled]]:
-    """The stills and the video frames that have all their points.
+    """The stills and the video frames that have all their points, and no hand near where the labels tell.
 
     A source is an annotation file or a folder of them, or a zip file or a video with an `.npz` of labels beside it.
     """
@@ -65,6 +68,11 @@ def read_faces(sources: Iterable[Path]) -> tuple[list[Labelled], list[Labelled]]
         faces = (_shrunk(image, points) for image, points in read(source) if np.isfinite(points).all())
         (frames if read is _frames else stills).extend(faces)
     return stills, frames
+
+
+def split_stills(stills: list[Labelled]) -> tuple[list[Labelled], list[Labelled]]:
+    """Those to train on, and those held out."""
+    return [face for index, face in enumerate(stills) if index % _HELD_OUT], stills[::_HELD_OUT]
 
 
 def mean_face(shapes: np.ndarray) -> np.ndarray:

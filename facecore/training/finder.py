@@ -1,6 +1,6 @@
 """Train the finder's networks."""
 
-import time
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -12,19 +12,23 @@ from facecore.finder import views
 from facecore.finder.model import KIND, VERSION
 from facecore.finder.views import VIEWS
 from facecore.io.archive import save_archive
-from facecore.io.atomic import check_writable, replacing
+from facecore.io.atomic import check_writable
 from facecore.training.batches import Batch, Sampler
-from facecore.training.faces import read_faces, read_pictures
-from facecore.training.networks import LAYERS, Network
+from facecore.training.descent import Losses, descend
+from facecore.training.faces import read_faces, read_pictures, split_stills
+from facecore.training.networks import Network
 
-STEPS = {"face": 42_000, "eye": 18_000, "mouth": 22_000, "jaw": 18_000, "detector": 18_000}
-BATCH = 96
-_HELD_OUT = 40  # one still in this many is kept for validation
+STEPS = {"face": 120_000, "eye": 56_000, "mouth": 32_000, "jaw": 30_000, "detector": 18_000}
 
 # Pairs of points whose gap is a gesture: eyelids, lips and brows.
-_GAPS = ((37, 41), (38, 40), (43, 47), (44, 46), (51, 57), (62, 66), (19, 39), (24, 42))
+_GAPS = ((37, 41), (38, 40), (43, 47), (44, 46), (51, 57), (62, 66), (19, 39), (24, 42), (21, 39), (22, 42))
 
-Losses = dict[str, torch.Tensor]
+
+def map_loss(logits: torch.Tensor, hidden: torch.Tensor, place: torch.Tensor) -> torch.Tensor:
+    """For each crop, how wrong an occlusion map is, everywhere and at the points, whose `place` is in -0.5..0.5."""
+    wrong = functional.binary_cross_entropy_with_logits(logits, hidden, reduction="none")
+    at_points = functional.grid_sample(wrong, 2 * place[:, None], align_corners=False)
+    return 4 * wrong.mean((1, 2, 3)) + 4 * at_points.mean((1, 2, 3))
 
 
 def _landmark_losses(outputs: list[torch.Tensor], batch: Batch, view: views.View, mean: np.ndarray) -> Losses:
@@ -45,9 +49,7 @@ def _landmark_losses(outputs: list[torch.Tensor], batch: Batch, view: views.View
     }
     if view is views.FACE:
         logits = functional.pixel_shuffle(outputs[-3].float(), 2)
-        wrong = functional.binary_cross_entropy_with_logits(logits, functional.avg_pool2d(hidden, 2), reduction="none")
-        at_points = functional.grid_sample(wrong, 2 * place[:, None], align_corners=False)
-        losses["map"] = ((4 * wrong.mean((1, 2, 3)) + 4 * at_points.mean((1, 2, 3))) * is_face).mean()
+        losses["map"] = (map_loss(logits, functional.avg_pool2d(hidden, 2), place) * is_face).mean()
         known = 1 - is_face * (covered[:, 17:].mean(1) > 0.85)
         losses["score"] = functional.binary_cross_entropy_with_logits(head[:, -1], is_face, known)
     return losses
@@ -74,47 +76,10 @@ def _detector_losses(outputs: list[torch.Tensor], batch: Batch) -> Losses:
 
 def _losses(name: str, network: Network, sampler: Sampler, count: int) -> Losses:
     batch = sampler.landmarks(VIEWS[name], count) if name in VIEWS else sampler.scenes(count)
-    outputs = network(torch.from_numpy(batch.crops))
+    outputs = network(torch.from_numpy(batch.crops)[..., None])
     if name in VIEWS:
         return _landmark_losses(outputs, batch, VIEWS[name], sampler.mean)
     return _detector_losses(outputs, batch)
-
-
-def train(name: str, sampler: Sampler, held_out: Sampler, steps: int, checkpoint: Path) -> Network:
-    """Train the network `name` for `steps` batches, resuming from `checkpoint` if that exists."""
-    torch.manual_seed(0)
-    network = Network(LAYERS[name])
-    matrices = [weight for weight, layer in zip(network.weights, LAYERS[name], strict=True) if layer.relu][1:]
-    others = [p for p in network.parameters() if not any(p is matrix for matrix in matrices)]
-    rates = {
-        torch.optim.Muon(matrices, weight_decay=0.04, ns_steps=4, adjust_lr_fn="match_rms_adamw"): 4e-3,
-        torch.optim.AdamW(others, weight_decay=0.0, fused=True): 3e-3,
-    }
-    done, began = 0, time.monotonic()
-    if checkpoint.exists():
-        done, weights, states, sampler.rng.bit_generator.state = torch.load(checkpoint)
-        network.load_state_dict(weights)
-        for optimiser, state in zip(rates, states, strict=True):
-            optimiser.load_state_dict(state)
-    for step in range(done + 1, steps + 1):
-        sampler.late = step > steps * 25 // 42
-        network.zero_grad()
-        losses = _losses(name, network, sampler, BATCH)
-        torch.stack(list(losses.values())).sum().backward()
-        for optimiser, rate in rates.items():
-            optimiser.param_groups[0]["lr"] = rate * min(step / 100, 1, 1.25 * (1.002 - step / steps))
-            optimiser.step()
-        if step % 1000 == 0 or step == steps:
-            with torch.no_grad():
-                held_out.rng = np.random.default_rng(0)
-                unseen = _losses(name, network.eval(), held_out, 1500)
-            network.train()
-            shown = (f"{key} {losses[key].item():.3f}/{unseen[key].item():.3f}" for key in losses)
-            print(f"{name} {step}/{steps} {time.monotonic() - began:.0f} s, batch/held out:", *shown, flush=True)
-            states = [optimiser.state_dict() for optimiser in rates]
-            with replacing(checkpoint) as partial:
-                torch.save((step, network.state_dict(), states, sampler.rng.bit_generator.state), partial)
-    return network.eval()
 
 
 def train_finder(
@@ -124,7 +89,6 @@ def train_finder(
     if set(steps) - set(STEPS) or min(steps.values(), default=1) < 1:
         raise ValueError(f"steps are positive counts for any of {', '.join(STEPS)}, not {steps}")
     check_writable(out)
-    torch.set_num_threads(1)
     stills, frames = read_faces(faces)
     scenery = list(read_pictures(backgrounds).values())
     cut_outs = list(read_pictures(hands, cv2.IMREAD_UNCHANGED).values()) if hands else []
@@ -132,15 +96,12 @@ def train_finder(
         raise ValueError(
             "training needs two or more annotated stills, a background, and hands that have an alpha channel"
         )
-    kept = [face for index, face in enumerate(stills) if index % _HELD_OUT]
-    sampler, held_out = (
-        Sampler(kept + frames[::2], cut_outs, scenery, 0),
-        Sampler(stills[::_HELD_OUT], cut_outs, scenery, 1),
-    )
-    checkpoints.mkdir(parents=True, exist_ok=True)
+    kept, held_out = split_stills(stills)
+    sampler = Sampler(kept + frames[::2], cut_outs, scenery, 0)
+    samplers = sampler, Sampler(held_out, cut_outs, scenery, 1)
     arrays, start = {"mean": sampler.mean}, sampler.rng.bit_generator.state
     for name, count in (STEPS | steps).items():
         sampler.rng.bit_generator.state = start  # so that retraining one network leaves the others as they were
-        network = train(name, sampler, held_out, count, checkpoints / f"{name}.pt")
+        network = descend(name, partial(_losses, name), samplers, count, checkpoints / f"{name}.pt")
         arrays |= {f"{name}_{key}": value for key, value in network.export().items()}
     save_archive(out, KIND, VERSION, arrays)

@@ -54,6 +54,23 @@ LAYERS = {
     "eye": _part(11),
     "mouth": _part(28),
     "jaw": _part(9),
+    # An occlusion map alone, from a crop and a clear view of the same face: 4 x 4 pixels of it for each cell.
+    "matte": [
+        Layer(0, 32, 4, 2),
+        Layer(1, 32, stride=2),
+        Layer(2, 32, skip=2),
+        Layer(3, 48, stride=2),
+        Layer(4, 48, skip=4),
+        Layer(5, 48, skip=5),
+        Layer(6, 64, stride=2),
+        Layer(7, 64, skip=7),
+        _linear(8, 48),
+        Layer(6, 48, skip=9),
+        _linear(10, 32),
+        Layer(3, 32, skip=11),
+        Layer(12, 32, skip=12),
+        _linear(13, 16),
+    ],
     # For each cell: a score, the offset to the face's centre, the logarithm of its size, and its roll.
     "detector": [
         Layer(0, 16, 6, 4),
@@ -67,12 +84,12 @@ LAYERS = {
 
 
 class Network(nn.Module):
-    """Runs a list of layers on (B, S, S) crops and returns every layer's output."""
+    """Runs a list of layers on (B, S, S, planes) crops and returns every layer's output."""
 
-    def __init__(self, layers: list[Layer]) -> None:
+    def __init__(self, layers: list[Layer], planes: int) -> None:
         super().__init__()
         self.layers = layers
-        channels = [1] + [layer.channels for layer in layers]
+        channels = [planes] + [layer.channels for layer in layers]
         shapes = [(layer.channels, layer.kernel**2 * channels[layer.source]) for layer in layers]
         self.weights = nn.ParameterList(torch.randn(shape) / shape[1] ** 0.5 for shape in shapes)
         self.biases = nn.ParameterList(torch.zeros(layer.channels) for layer in layers)
@@ -80,7 +97,7 @@ class Network(nn.Module):
         self.weights[-1].data *= 0.1
 
     def forward(self, crops: torch.Tensor) -> list[torch.Tensor]:
-        outputs = [crops[..., None].permute(0, 3, 1, 2)]
+        outputs = [crops.permute(0, 3, 1, 2)]
         for layer, weight, bias, norm in zip(self.layers, self.weights, self.biases, self.norms, strict=True):
             kernel = weight.view(layer.channels, layer.kernel, layer.kernel, -1).permute(0, 3, 1, 2)
             last, x = len(outputs) == len(self.layers), outputs[layer.source]

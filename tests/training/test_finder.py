@@ -15,13 +15,14 @@ from facecore.training.__main__ import main  # noqa: E402
 from facecore.training.networks import LAYERS, Network  # noqa: E402
 
 
-def test_an_exported_network_gives_what_pytorch_gives():
+@pytest.mark.parametrize(("name", "side", "planes"), [("face", 64, 1), ("matte", 80, 2)])
+def test_an_exported_network_gives_what_pytorch_gives(name, side, planes):
     torch.manual_seed(0)
-    trained, crops = Network(LAYERS["face"]), torch.randn(8, 64, 64)
+    trained, crops = Network(LAYERS[name], planes), torch.randn(8, side, side, planes)
     trained(crops)  # moves the norms' running statistics, so that folding them matters
     exported = trained.eval().export()
-    runner = network.Runner(network.Weights(exported["layers"], exported["weights"]), 64, 64)
-    runner.outputs[0][..., 0] = crops[0]
+    runner = network.Runner(network.Weights(exported["layers"], exported["weights"], planes), side, side)
+    runner.outputs[0][:] = crops[0]
     runner.run()
     for ours, theirs in zip(runner.outputs, trained(crops[:1]), strict=True):
         theirs = theirs[0].permute(1, 2, 0).detach().float().numpy()

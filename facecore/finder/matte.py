@@ -1,0 +1,53 @@
+"""A sharp occlusion map, from comparing a face with a clear view of the same person."""
+
+from functools import cache
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from facecore.finder import views
+from facecore.geometry.cover import Cover
+from facecore.geometry.similarity import Similarity
+from facecore.io.archive import MODELS, Archive
+from facecore.io.frames import Patch
+from facecore_ext import image, network
+
+FILE, KIND, VERSION = "matte.npz", "matte", 1
+
+_SIDE = views.MATTE.pixels
+
+
+class Shot(NamedTuple):
+    patch: Patch
+    place: Similarity  # of the face, in the frame
+
+
+@cache
+def _weights() -> network.Weights:
+    archive = Archive(MODELS / FILE, KIND, VERSION)
+    layers, values = archive.array("layers", np.int32, (None, 7)), archive.array("weights", np.float32, (None,))
+    return network.Weights(layers, values, planes=2)
+
+
+def _grid(place: Similarity) -> Similarity:
+    """From a crop's pixels to the frame."""
+    pixel = place.turn * views.MATTE.side / _SIDE
+    return Similarity(pixel, place.shift - pixel * (_SIDE - 1) * (0.5 + 0.5j))
+
+
+class Matte:
+    """Owns the network's scratch memory, so one thread uses it at a time."""
+
+    def __init__(self) -> None:
+        self._runner, self._crops = network.Runner(_weights(), _SIDE, _SIDE), np.empty((2, _SIDE, _SIDE), np.float32)
+
+    def __call__(self, shot: Shot, clear: Shot) -> Cover:
+        """What hides the face in `shot`."""
+        for ((pixels, origin, step), place), crop in zip((shot, clear), self._crops, strict=True):
+            pixel, corner = _grid(place)
+            image.crop(np.asarray(pixels, np.float32), (corner - origin) / step, pixel / step, 1j * pixel / step, crop)
+        self._runner.outputs[0][:] = views.matte_input(self._crops.transpose(1, 2, 0))
+        self._runner.run()
+        logits = self._runner.outputs[-1].reshape(_SIDE // 4, -1, 4, 4).swapaxes(1, 2).reshape(_SIDE, _SIDE)
+        return Cover(cv2.convertScaleAbs(np.tanh(logits / 2), alpha=127.5, beta=127.5), _grid(shot.place).matrix())
