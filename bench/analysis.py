@@ -1,6 +1,6 @@
 """Measure head pose, measures and blendshapes on the test clips and on held-out 3D faces.
 
-python bench/analysis.py DATA [--points labels|noisy|tracker] [--clips clean|train] [--offline]
+python bench/analysis.py DATA [--points labels|noisy|tracker] [--clips clean|signing|train] [--offline]
 
 DATA is the folder of real data.
 """
@@ -182,7 +182,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--points", choices=("labels", "noisy", "tracker"), default="tracker")
-    parser.add_argument("--clips", choices=("clean", "train"), default="clean")
+    parser.add_argument("--clips", choices=("clean", "signing", "train"), default="clean")
     parser.add_argument("--offline", action="store_true", help="analyse each clip as a whole")
     options = parser.parse_args()
     data, run = options.data.resolve(), offline if options.offline else live

@@ -29,7 +29,10 @@ _NOISE, _JAW_NOISE = 0.07, 0.2  # centimetres
 _USUAL_OPENING = 0.11  # of an eye, in eye spans
 _WIDE = [BLENDSHAPES.index(name) for name in ("eyeWideLeft", "eyeWideRight")]
 _FLIP = np.array([-1, 1, 1])
-_UNITS = (48, 16, 16, 48)  # for each group of blendshapes
+_UNITS = (96, 16, 16, 48)  # for each group of blendshapes
+_SMALLEST_CUE = 0.25  # centimetres: the network is slow to learn from patterns of points that vary less
+_RAISED = 0.05  # faces with lifted brows, for each real one
+_DRAWS = 4  # of tracking errors, for each face
 
 
 class Labels(NamedTuple):
@@ -95,6 +98,10 @@ def _without_similarity(rows: np.ndarray, mean: np.ndarray, noise: np.ndarray) -
     return (scaled - scaled @ basis @ basis.T).reshape(rows.shape) * noise[:, None]
 
 
+def _lifts(name: str) -> bool:
+    return name.startswith("brow") and "Up" in name
+
+
 def _brow_moves(axis: int, reach: float) -> np.ndarray:
     """Both brows moved along an axis: evenly, on a slope and on a curve."""
     moves = np.zeros((3, POINT_COUNT, 3))
@@ -114,7 +121,7 @@ def _shape_model(data: Path, labels: Labels) -> tuple[np.ndarray, np.ndarray, np
     spread = [next((s for key, s in spreads.items() if name.startswith(key)), 0.2) for name in ict["expression_names"]]
     single = ict["expression"][:, :POINT_COUNT] * np.array(spread)[:, None, None]
     paired = 0.5 * (single + single[:, MIRROR] * _FLIP)  # the two sides mostly move together
-    lifts = [name.startswith("brow") and "Up" in name for name in ict["expression_names"]]
+    lifts = [_lifts(name) for name in ict["expression_names"]]
     raised = 0.5 * ict["expression"][lifts, :POINT_COUNT].sum(0, keepdims=True)
     expression = _principal(
         np.concatenate([0.7 * single, 0.7 * paired, raised, _brow_moves(1, 0.3)]), noise, EXPRESSION_MODES
@@ -154,6 +161,23 @@ def _turned(head: Head, points: np.ndarray, rng: np.random.Generator) -> np.ndar
     return np.array(turned)
 
 
+def _raised(data: Path, labels: Labels, mean: np.ndarray, rng: np.random.Generator) -> Labels:
+    """A few faces with their low brows lifted by part of ICT's full raise, and labelled as that part.
+
+    The photos' labels follow the brows' slant more than their height, and alone would read a full raise as half.
+    """
+    ict, inner = np.load(data / "face3d.npz"), BLENDSHAPES.index("browInnerUp")
+    lift = ict["expression"][[_lifts(name) for name in ict["expression_names"]], :POINT_COUNT].sum(0)
+    lift[36:48] = 0
+    chosen = rng.choice(np.flatnonzero(labels.blendshapes[:, inner] < 0.3), int(_RAISED * len(labels.points)))
+    points, rotation, shapes = (each[chosen] for each in labels)
+    share, scale = rng.random((len(chosen), 1)), np.ptp(points[..., 1:], axis=1) / np.ptp(mean[:, 1])
+    points += (lift @ rotation.transpose(0, 2, 1))[..., :2] * (1, -1) * (share * scale)[..., None]
+    brows = [name.startswith("brow") for name in BLENDSHAPES]
+    shapes += share * brows * ([_lifts(name) for name in BLENDSHAPES] - shapes)
+    return Labels(points, rotation, shapes)
+
+
 def flatten(points: np.ndarray, mean: np.ndarray) -> np.ndarray:
     """What the kernel gives the network for (M, 68, 2) pixels."""
     seen, anchor = to_complex(points).conj(), to_complex(mean[ANCHOR, :2])
@@ -168,13 +192,13 @@ def _fit_group(inputs: np.ndarray, targets: np.ndarray, units: int) -> tuple[np.
     count = inputs.shape[1]
     flat, centring = inputs.reshape(len(inputs), -1), np.kron(np.eye(count) - 1 / count, np.eye(2))
     variances, vectors = np.linalg.eigh(np.cov((flat @ centring).T))
-    whiten = centring @ vectors / np.sqrt(variances + 0.09**2)
+    whiten = centring @ vectors / np.sqrt(variances + _SMALLEST_CUE**2)
     prepare = np.block([[whiten, np.zeros((2 * count, 1))], [-flat.mean(0) @ whiten, 1]])
     x, y = torch.tensor(np.c_[flat, np.ones(len(flat))] @ prepare).float(), torch.tensor(targets).float()
     first = (0.2 * torch.randn(x.shape[1], units)).requires_grad_()
     second = torch.zeros(x.shape[1] + units, y.shape[1], requires_grad=True)
     steps = 6000
-    optimiser = torch.optim.Adam([first, second])
+    optimiser = torch.optim.AdamW([first, second], weight_decay=0.02)
     for step in range(steps):
         optimiser.param_groups[0]["lr"] = 0.04 * (1 - step / steps)
         batch = torch.randint(len(x), (384,))
@@ -202,8 +226,8 @@ def _levels(first: np.ndarray, second: np.ndarray, flat: np.ndarray, resting: np
     inputs = np.c_[flat.reshape(len(flat), -1), np.ones(len(flat))]
     values = 1 / (1 + np.exp(-np.c_[inputs, np.maximum(inputs @ first, 0)] @ second))
     usual, highest = np.percentile(values[resting], [50, 97], axis=0)
-    reach = np.maximum(0.65 * (np.percentile(values, 99.5, axis=0) - usual), 0.25)
-    levels = np.array([usual, highest, np.full_like(usual, 0.15), reach])
+    reach = np.maximum(0.8 * (np.percentile(values, 99.5, axis=0) - usual), 0.25)
+    levels = np.array([usual, highest, np.full_like(usual, 0.02), reach])
     levels[:, _WIDE] = [[0.5], [0.8], [0.7], [0.13]]
     return levels
 
@@ -216,12 +240,10 @@ def train(data: Path, out: Path) -> None:
     rng, labels = np.random.default_rng(0), read_labels(data)
     blank = np.zeros((INPUTS, 16)), np.zeros((INPUTS + 16, len(BLENDSHAPES))), np.ones((4, len(BLENDSHAPES)))
     head = Head(*_shape_model(data, labels), *blank)
-    points = np.concatenate([labels.points, _turned(head, labels.points, rng)])
-    flat = flatten(points + tracking_error(points, rng) * rng.uniform(0, 1, (len(points), 1, 1)), head.mean)
-    targets = np.tile(labels.blendshapes, (2, 1))
-    twins = [name.replace("Left", "Right") if "Left" in name else name.replace("Right", "Left") for name in BLENDSHAPES]
-    mirrored = flat[:, MIRROR] * (-1, 1), targets[:, [BLENDSHAPES.index(name) for name in twins]]
-    first, second = _network(np.concatenate([flat, mirrored[0]]), np.concatenate([targets, mirrored[1]]))
+    faces, _, targets = map(np.concatenate, zip(labels, _raised(data, labels, head.mean, rng), strict=True))
+    points = np.concatenate([faces, _turned(head, faces, rng)] * _DRAWS)
+    flat = flatten(points + tracking_error(points, rng) * rng.uniform(0, 0.6, (len(points), 1, 1)), head.mean)
+    first, second = _network(flat, np.tile(targets, (2 * _DRAWS, 1)))
     levels = _levels(first, second, flatten(labels.points, head.mean), calm(labels))
     head = head._replace(first=first, second=second, levels=levels)
     save_archive(out / FILE, KIND, VERSION, {key: array.astype(np.float32) for key, array in head._asdict().items()})
