@@ -140,8 +140,11 @@ class FusedFollower:
                 cell, corner = self._lookout.finder.landmarker.grid(place)
                 local = (corner + cell * CELL_PLACES - other.shift) / other.turn
                 head = np.hypot(local.real, (local.imag + 0.25) / 1.3) < 1
-                # Where this face's own pixels still match its model, it is the one in front.
-                grid[head & (self._pursuit.fine.solver.confidence.surprise > self._pursuit.calm)] = 245
+                confidence = self._pursuit.fine.solver.confidence
+                strange = head & (confidence.surprise > self._pursuit.calm)
+                # If most of this face's pixels still match its model where the heads overlap, it is the one in front.
+                if 3 * strange.flat[confidence.cell_of].sum() > head.flat[confidence.cell_of].sum():
+                    grid[strange] = 245
                 self._likeness.crowded = True
         self._pursuit.lay(*place)
         self._pursuit.hide(grid)
