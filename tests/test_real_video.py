@@ -22,8 +22,9 @@ def test_broadcast_clips_hold_under_pasted_hands(data, mode):
     assert mode == "offline" or figures["clean_finder"] < 25
 
 
-def test_real_hands_are_flagged(data):
-    figures = score(SUBJECTS["live"], data, ["signing"], "lsf_blue")
+@pytest.mark.parametrize("mode", ["live", "offline"])
+def test_real_hands_are_flagged(data, mode):
+    figures = score(SUBJECTS[mode], data, ["signing"], "lsf_blue")
     assert figures["signing_recall"] > 88
     assert figures["signing_error"] < 1.5
     assert figures["signing_flags"] < 0.5

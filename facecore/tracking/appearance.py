@@ -29,7 +29,7 @@ _STRAY, _GAIN = 0.3, 0.2  # the deviations of a keyframe's weight and of the wei
 _OFFSET, _RAMP = 15.0, 27.0  # and of the light's offset and ramps, in grey levels
 _ALERTNESS = {"jaw": 0.5, "nose": 1.0, "mouth": 1.0}  # to surprise; 2 for brows and eyes, where small changes matter
 _REUSE = 0.6  # the change in a block's weights that a Hessian outlives
-_ODDS = 0.6  # on the finder's odds of a cover, where the surprise is at its calm level
+_ODDS = 0.7  # on the finder's odds of a cover, where the surprise is at its calm level
 
 
 def _texture(mesh: aam.Mesh, pixels: PixelMesh, mean: np.ndarray) -> aam.Texture:

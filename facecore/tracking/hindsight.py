@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 
 from facecore.finder.matte import Matte, Shot
@@ -13,10 +14,12 @@ from facecore.tracking.sight import Sight
 
 _AROUND = 2  # frames before and after a cover, in which a fingertip may have been missed
 _AGEING = 0.004  # how much less alike, in face units, a view counts for each e-fold of frames between
-_SAY = 0.25  # of the passes' own verdict, beside the matte's
+# Where it is unsure, the matte fills the gaps between fingers and rounds off their tips. So it counts for this share
+# less where the square of this many pixels around a point is all covered.
+_CONTRAST, _HAND_WIDTH = 0.6, 23
 # The chance of a cover, and the visibility that it gives. A missed hand spoils a measure and a needless flag only
 # loses one, so a point is flagged well before even odds. Above that, visibility is the plain chance.
-_CHANCES, _VISIBILITIES = (0, 0.2, 0.28, 1), (1, 0.8, 0.5, 0)
+_CHANCES, _VISIBILITIES = (0, 0.2, 0.3, 1), (1, 0.8, 0.5, 0)
 
 
 def _log_odds(chances: np.ndarray) -> np.ndarray:
@@ -24,7 +27,8 @@ def _log_odds(chances: np.ndarray) -> np.ndarray:
 
 
 def _judge(face: Face, cover: Cover, sight: Sight) -> None:
-    odds = (1 - _SAY) * _log_odds(cover.at(face.points)) + _SAY * _log_odds(1 - face.visibility)
+    around = cover._replace(grid=cv2.blur(cover.grid, (_HAND_WIDTH, _HAND_WIDTH))).at(face.points)
+    odds = (_log_odds(cover.at(face.points) * (1 - _CONTRAST * around)) + _log_odds(1 - face.visibility)) / 2
     face.visibility = np.interp(1 / (1 + np.exp(-odds)), _CHANCES, _VISIBILITIES).astype(np.float32)
     sight.dim(face.visibility, face.points, *sight.locate(face.points), face.size)
     face.state, face.cover = state_of(face.visibility), cover.coarsened()
@@ -36,6 +40,8 @@ def reconsider(faces: Sequence[Face], patches: Sequence[Patch], sight: Sight) ->
     covered = np.array([face.cover is not None for face in faces])
     doubtful = np.convolve(covered, np.ones(2 * _AROUND + 1))[_AROUND:-_AROUND] > 0
     clear = np.flatnonzero(seen & ~doubtful)
+    if not len(clear):
+        clear = np.flatnonzero([face.state == "tracked" for face in faces])
     if not (len(clear) and covered.any()):
         return
     places: list[Similarity] = [sight.locate(face.points)[0] for face in faces]

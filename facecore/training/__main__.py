@@ -23,7 +23,7 @@ def main(arguments: list[str] | None = None) -> None:
     own = recipes.add_parser("finder")
     for slow in (recipes.choices["matte"], own):
         slow.add_argument("--checkpoints", type=Path, required=True, help="a folder; training resumes from what it has")
-    recipes.choices["matte"].add_argument("--steps", type=int, default=24_000)
+    recipes.choices["matte"].add_argument("--steps", type=int, default=42_000)
     own.add_argument("faces", type=Path, nargs="+", help="annotated images, or zip files and videos with .npz labels")
     own.add_argument("--backgrounds", type=Path, required=True, help="a folder or zip file of pictures with no face")
     own.add_argument("--hands", type=Path, help="a folder or zip file of RGBA hands, fingers up")

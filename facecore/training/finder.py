@@ -18,7 +18,7 @@ from facecore.training.descent import Losses, descend
 from facecore.training.faces import read_faces, read_pictures, split_stills
 from facecore.training.networks import Network
 
-STEPS = {"face": 120_000, "eye": 56_000, "mouth": 32_000, "jaw": 30_000, "detector": 18_000}
+STEPS = {"face": 120_000, "eye": 56_000, "mouth": 30_000, "jaw": 30_000, "detector": 18_000}
 
 # Pairs of points whose gap is a gesture: eyelids, lips and brows.
 _GAPS = ((37, 41), (38, 40), (43, 47), (44, 46), (51, 57), (62, 66), (19, 39), (24, 42), (21, 39), (22, 42))

@@ -19,8 +19,7 @@ def test_a_hand_crossing_a_still_face_leaves_its_pose():
     crossing = [{"hand": (x, 240)} for x in np.linspace(80, 400, 30)]
     angles = np.array([face.pose[1:4] for face in faces([{}] * 20 + crossing + [{}] * 5)])
     moves = np.abs(angles[20:] - angles[10:20].mean(0))
-    assert moves.mean(0).max() < 1
-    assert moves.max() < 2.5
+    assert moves.max() < 1
     assert moves[-3:].max() < 0.5
 
 
@@ -44,6 +43,5 @@ def test_a_turn_is_not_pitch_or_roll_and_comes_back():
     angles = np.array([face.pose[1:4] for face in faces({"yaw": yaw} for yaw in yaws)])
     assert angles[:, 0].max() > 50
     cross_talk = np.abs(angles[:, 1:] - angles[4, 1:])
-    assert cross_talk.mean(0).max() < 3
-    assert cross_talk.max() < 6
-    np.testing.assert_allclose(angles[-1], angles[4], atol=2.5)
+    assert cross_talk.max() < 3
+    np.testing.assert_allclose(angles[-1], angles[4], atol=1)

@@ -21,7 +21,7 @@ def with_glasses(drawing):
 
 
 @pytest.mark.parametrize(
-    ("dress", "shut"), [(lambda drawing: drawing, 0.15), (with_glasses, 0.65)], ids=["bare", "glasses"]
+    ("dress", "shut"), [(lambda drawing: drawing, 0.15), (with_glasses, 0.4)], ids=["bare", "glasses"]
 )
 @pytest.mark.parametrize("side", [0, 1])
 def test_a_wink_shuts_one_eye_only(side, dress, shut):
