@@ -70,15 +70,15 @@ def with_error(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def read_clips(data: Path, folder: str, source: str, run: Run) -> Iterator[Clip]:
-    rng = np.random.default_rng(0)
+    rng, follow = np.random.default_rng(0), subjects.offline if run is offline else subjects.live
     hands = sorted((data / "hands" / "eval").iterdir())
     for path in sorted((data / "video" / folder).glob("*.npz")):
         if source == "tracker":
             frames, fps, labels = read_clip(path)
             size = frames[0].shape[1::-1]
-            points, visibility = subjects.live(frames, fps)[:2]
+            points, visibility = follow(frames, fps)[:2]
             frames, covered = add_hands(frames, labels["points"], hands, zlib.crc32(path.stem.encode()))
-            handled = run(*subjects.live(frames, fps)[:2], size)
+            handled = run(*follow(frames, fps)[:2], size)
             yield Clip(path.stem, labels, points, run(points, visibility, size), handled, covered.any(1))
         else:
             (video,) = (other for other in path.parent.glob(path.stem + ".*") if other != path)
@@ -183,7 +183,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--points", choices=("labels", "noisy", "tracker"), default="tracker")
     parser.add_argument("--clips", choices=("clean", "signing", "train"), default="clean")
-    parser.add_argument("--offline", action="store_true", help="analyse each clip as a whole")
+    parser.add_argument("--offline", action="store_true", help="track and analyse each clip as a whole")
     options = parser.parse_args()
     data, run = options.data.resolve(), offline if options.offline else live
     clips = list(read_clips(data, options.clips, options.points, run))

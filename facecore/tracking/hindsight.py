@@ -18,7 +18,7 @@ _AGEING = 0.004  # how much less alike, in face units, a view counts for each e-
 # less where the square of this many pixels around a point is all covered.
 _CONTRAST, _HAND_WIDTH = 0.6, 23
 # The chance of a cover, and the visibility that it gives. A missed hand spoils a measure and a needless flag only
-# loses one, so a point is flagged well before even odds. Above that, visibility is the plain chance.
+# loses one, so a point is flagged well before even odds. Visibilities from 0.8 up are plain chances.
 _CHANCES, _VISIBILITIES = (0, 0.2, 0.3, 1), (1, 0.8, 0.5, 0)
 
 
