@@ -52,3 +52,11 @@ def test_a_head_that_turns_to_profile_has_its_far_eye_hidden(data):
     assert all(faces[0].state == "tracked" for faces in runs[:190])
     for face in (face for faces in runs[255:] for face in faces):
         assert (face.visibility[36:42] < 0.5).mean() >= 0.5
+
+
+def test_no_face_is_invented_in_the_dark(data):
+    tracker = Tracker()
+    runs = [tracker.update(frame, time) for time, frame in Video(data / "video" / "scenes" / "david.mpg")]
+    widths = [np.ptp(face.points[:, 0]) for faces in runs[:150] for face in faces]
+    assert len(widths) > 40
+    assert max(widths) < 90  # the man's face is about 60 pixels wide

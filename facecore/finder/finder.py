@@ -16,6 +16,7 @@ from facecore.io.frames import Frame, as_frame
 Box = tuple[float, float, float, float]  # left, top, width, height
 
 SURE = 0.9  # the face score that starts a track
+_CERTAIN = 0.995  # and the score that starts one although few of its points can be placed
 _PLACED = 0.036  # a point with a smaller spread, in face units, is well placed
 _WEAK = 2.5  # a detector logit that few faces fall under
 _MOST_TRIES = 200  # on one level of a search
@@ -28,10 +29,10 @@ def same_face(a: Similarity, b: Similarity) -> bool:
     return abs(a.shift - b.shift) < 0.6 * large and large < 3 * small
 
 
-def convincing(sighting: Sighting, place: Similarity) -> bool:
-    """Whether the face network both takes this for a face and can place a good part of its points."""
+def convincing(sighting: Sighting, place: Similarity, fewest: int = 12) -> bool:
+    """Whether the face network both takes this for a face and can place the `fewest` of its points."""
     assert sighting.spread is not None
-    return sighting.score > 0.5 and int(np.count_nonzero(sighting.spread < _PLACED * abs(place.turn))) >= 12
+    return sighting.score > 0.5 and int(np.count_nonzero(sighting.spread < _PLACED * abs(place.turn))) >= fewest
 
 
 class Finder:
@@ -62,7 +63,9 @@ class Finder:
             before, place = place, self.landmarker.place(sighting.points)
             if not (sighting.score >= bar and abs(place.turn) > 6 and same_face(before, place)):
                 return None
-        return self.landmarker.sharpen(patch, sighting).with_visibility() if convincing(sighting, place) else None
+        if not (convincing(sighting, place) if sighting.score > _CERTAIN else convincing(sighting, place, 24)):
+            return None
+        return self.landmarker.sharpen(patch, sighting).with_visibility()
 
     def search(self, frame: Frame, where: Iterable[Tile], known: Iterable[Similarity] = ()) -> Iterator[Sighting]:
         """The faces in some tiles, but for those at `known` places. Work is done as faces are asked for."""
