@@ -21,7 +21,7 @@ from scipy.ndimage import gaussian_filter1d
 from facecore.analysis import BLENDSHAPES, MEASURES, Analyser, Camera, analyse_track, rotation_from_angles
 from facecore.analysis.head import Head
 from facecore.geometry.scheme import eye_span
-from facecore.training.head import HELD_OUT, tracking_error
+from facecore.training.head import HELD_OUT, brow_raise, tracking_error
 
 BROWS = [MEASURES.index(name) for name in MEASURES if "brow" in name]
 JUDGED = ("jawOpen", "eyeBlinkLeft", "eyeBlinkRight", "mouthSmileLeft", "mouthSmileRight", "browInnerUp")
@@ -143,7 +143,7 @@ def report_leak(data: Path, run: Run, people: int = 30) -> None:
     """Rigid faces nod at 50 cm, with brows at rest and then raised. The leak is the largest change from level."""
     ict, rng, size = np.load(data / "face3d.npz"), np.random.default_rng(0), (1280, 720)
     identity, neutral = ict["identity"][:, :68], ict["neutral"][:68]
-    lift = ict["expression"][["Up_" in name and "brow" in name for name in ict["expression_names"]], :68].sum(0)
+    lift = brow_raise(ict)
     pitches = 25 * np.sin(np.linspace(0, 2 * np.pi, 41))
     turns = np.array([rotation_from_angles(0, pitch, 0).T for pitch in pitches])
     print("pitch leak, % of a full raise, mean and worst face: in the picture -> pose-free")

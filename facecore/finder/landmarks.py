@@ -97,8 +97,7 @@ class Landmarker:
     @staticmethod
     def grid(place: Similarity) -> Similarity:
         """From the cells of an occlusion map to the frame, for a face at `place`."""
-        cell = place.turn * views.FACE.side / COVER_CELLS
-        return Similarity(cell, place.shift - cell * (COVER_CELLS - 1) * (0.5 + 0.5j))
+        return views.FACE.grid(place, COVER_CELLS)
 
     def glance(self, patch: Patch, place: Similarity) -> Sighting:
         """Run the whole-face network on the face near `place`."""

@@ -30,12 +30,6 @@ def _weights() -> network.Weights:
     return network.Weights(layers, values, planes=2)
 
 
-def _grid(place: Similarity) -> Similarity:
-    """From a crop's pixels to the frame."""
-    pixel = place.turn * views.MATTE.side / _SIDE
-    return Similarity(pixel, place.shift - pixel * (_SIDE - 1) * (0.5 + 0.5j))
-
-
 class Matte:
     """Owns the network's scratch memory, so one thread uses it at a time."""
 
@@ -45,9 +39,10 @@ class Matte:
     def __call__(self, shot: Shot, clear: Shot) -> Cover:
         """What hides the face in `shot`."""
         for ((pixels, origin, step), place), crop in zip((shot, clear), self._crops, strict=True):
-            pixel, corner = _grid(place)
+            pixel, corner = views.MATTE.grid(place, _SIDE)
             image.crop(np.asarray(pixels, np.float32), (corner - origin) / step, pixel / step, 1j * pixel / step, crop)
         self._runner.outputs[0][:] = views.matte_input(self._crops.transpose(1, 2, 0))
         self._runner.run()
         logits = self._runner.outputs[-1].reshape(_SIDE // 4, -1, 4, 4).swapaxes(1, 2).reshape(_SIDE, _SIDE)
-        return Cover(cv2.convertScaleAbs(np.tanh(logits / 2), alpha=127.5, beta=127.5), _grid(shot.place).matrix())
+        chances = cv2.convertScaleAbs(np.tanh(logits / 2), alpha=127.5, beta=127.5)
+        return Cover(chances, views.MATTE.grid(shot.place, _SIDE).matrix())

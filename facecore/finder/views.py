@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from facecore.geometry.similarity import Similarity
+
 
 class View(NamedTuple):
     """A square crop that turns with the face, centred on the points that its network gives."""
@@ -11,6 +13,11 @@ class View(NamedTuple):
     pixels: int
     side: float
     points: np.ndarray
+
+    def grid(self, place: Similarity, cells: int) -> Similarity:
+        """From a grid of `cells` a side over the crop to the frame, for a crop at `place`."""
+        cell = place.turn * self.side / cells
+        return Similarity(cell, place.shift - cell * (cells - 1) * (0.5 + 0.5j))
 
 
 FACE = View(64, 2.2, np.arange(68))

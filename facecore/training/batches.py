@@ -72,11 +72,19 @@ class Sampler:
         field, points = augment.bulges((points - shift) / turn, len(crop), abs(unit), brow, rng)
         augment.resample(image, turn, shift, field, crop)
         batch.points[row], batch.poses[row] = to_points(points), (centre, unit)
-        for odds in (0.55 if len(chosen) == len(MIRROR) else 0.35, 0.2):
-            if rng.random() > odds:
+        self._occlude(
+            batch, row, points, abs(unit), self.skin[face], (0.55 if len(chosen) == len(MIRROR) else 0.35, 0.2)
+        )
+
+    def _occlude(
+        self, batch: Batch, row: int, points: np.ndarray, unit: float, skin: float, chances: tuple[float, ...]
+    ) -> None:
+        """Paste occluders near random `points`, each with its chance, until one fails to come."""
+        for chance in chances:
+            if self.rng.random() > chance:
                 break
-            place = points[rng.integers(len(points))] + complex(*rng.normal(0, 0.2 * abs(unit), 2))
-            self._paste(batch, row, place, abs(unit), self.skin[face])
+            place = points[self.rng.integers(len(points))] + complex(*self.rng.normal(0, 0.2 * unit, 2))
+            self._paste(batch, row, place, unit, skin)
 
     def _paste(self, batch: Batch, row: int, place: complex, unit: float, skin: float) -> None:
         plain = self.late and self.rng.random() < 0.14

@@ -1,5 +1,6 @@
 """Build the 3D head model and its blendshape network from ICT-FaceKit and the labelled training faces."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -102,6 +103,11 @@ def _lifts(name: str) -> bool:
     return name.startswith("brow") and "Up" in name
 
 
+def brow_raise(ict: Mapping[str, np.ndarray]) -> np.ndarray:
+    """(68, 3): ICT-FaceKit's full raise of both brows."""
+    return ict["expression"][[_lifts(name) for name in ict["expression_names"]], :POINT_COUNT].sum(0)
+
+
 def _brow_moves(axis: int, reach: float) -> np.ndarray:
     """Both brows moved along an axis: evenly, on a slope and on a curve."""
     moves = np.zeros((3, POINT_COUNT, 3))
@@ -121,8 +127,7 @@ def _shape_model(data: Path, labels: Labels) -> tuple[np.ndarray, np.ndarray, np
     spread = [next((s for key, s in spreads.items() if name.startswith(key)), 0.2) for name in ict["expression_names"]]
     single = ict["expression"][:, :POINT_COUNT] * np.array(spread)[:, None, None]
     paired = 0.5 * (single + single[:, MIRROR] * _FLIP)  # the two sides mostly move together
-    lifts = [_lifts(name) for name in ict["expression_names"]]
-    raised = 0.5 * ict["expression"][lifts, :POINT_COUNT].sum(0, keepdims=True)
+    raised = 0.5 * brow_raise(ict)[None]
     expression = _principal(
         np.concatenate([0.7 * single, 0.7 * paired, raised, _brow_moves(1, 0.3)]), noise, EXPRESSION_MODES
     )
@@ -166,8 +171,7 @@ def _raised(data: Path, labels: Labels, mean: np.ndarray, rng: np.random.Generat
 
     The photos' labels follow the brows' slant more than their height, and alone would read a full raise as half.
     """
-    ict, inner = np.load(data / "face3d.npz"), BLENDSHAPES.index("browInnerUp")
-    lift = ict["expression"][[_lifts(name) for name in ict["expression_names"]], :POINT_COUNT].sum(0)
+    lift, inner = brow_raise(np.load(data / "face3d.npz")), BLENDSHAPES.index("browInnerUp")
     lift[36:48] = 0
     chosen = rng.choice(np.flatnonzero(labels.blendshapes[:, inner] < 0.3), int(_RAISED * len(labels.points)))
     points, rotation, shapes = (each[chosen] for each in labels)

@@ -88,10 +88,7 @@ class PairSampler(Sampler):
             crop, other = now.crops[row], clear.crops[row]
             points, skin = self._views(crop, other)
             now.points[row] = to_points(points)
-            for odds in (0.8, 0.3):
-                if rng.random() > odds:
-                    break
-                self._paste(now, row, rng.choice(points) + complex(*rng.normal(0, 0.2 * _UNIT, 2)), _UNIT, skin)
+            self._occlude(now, row, points, _UNIT, skin, (0.8, 0.3))
             if rng.random() < 0.1:  # the clear view is not always quite clear
                 self._paste(clear, row, _CENTRE + cmath.rect(1.1 * _UNIT, rng.uniform(0, np.pi)), _UNIT, skin)
             augment.relight(crop, _UNIT, rng)
