@@ -1,6 +1,6 @@
 """Measure head pose, measures and blendshapes on the test clips and on held-out 3D faces.
 
-python bench/analysis.py DATA [--points labels|noisy|tracker] [--clips clean|signing|train] [--offline]
+python bench/analysis.py DATA [--points labels|noisy|tracker] [--clips clean signing train] [--offline]
 
 DATA is the folder of real data.
 """
@@ -8,26 +8,28 @@ DATA is the folder of real data.
 import argparse
 import time
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-import cv2
 import numpy as np
-import subjects
-from footage import add_hands, read_clip
+from footage import Frames, add_hands, read_clip
 from scipy.ndimage import gaussian_filter1d
 
-from facecore.analysis import BLENDSHAPES, MEASURES, Analyser, Camera, analyse_track, rotation_from_angles
+import facecore
+from facecore.analysis import BLENDSHAPES, MEASURES, Analyser, Analysis, Camera, analyse_track, rotation_from_angles
 from facecore.analysis.head import Head
-from facecore.geometry.scheme import eye_span
+from facecore.clips.puppet import Puppet
+from facecore.geometry.scheme import POINT_COUNT, eye_span
 from facecore.training.head import HELD_OUT, brow_raise, tracking_error
 
 BROWS = [MEASURES.index(name) for name in MEASURES if "brow" in name]
+NOD = 25 * np.sin(np.linspace(0, 2 * np.pi, 41))
 JUDGED = ("jawOpen", "eyeBlinkLeft", "eyeBlinkRight", "mouthSmileLeft", "mouthSmileRight", "browInnerUp")
 
 
 class Curves(NamedTuple):
+    points: np.ndarray
     angles: np.ndarray
     measures: np.ndarray
     blendshapes: np.ndarray
@@ -36,28 +38,52 @@ class Curves(NamedTuple):
 class Clip(NamedTuple):
     name: str
     labels: dict[str, np.ndarray]
-    points: np.ndarray
     plain: Curves
-    handled: Curves | None  # with hands passing
-    covered: np.ndarray | None  # frames where a hand is on the face
+    handled: Curves | None = None  # with hands passing
+    covered: np.ndarray | None = None  # frames where a hand is on the face
 
 
-Run = Callable[[np.ndarray, np.ndarray, tuple[int, int]], Curves]
+Run = Callable[[np.ndarray, tuple[int, int]], Curves]
 
 
-def live(points: np.ndarray, visibility: np.ndarray, size: tuple[int, int]) -> Curves:
-    analyser, camera = Analyser(), Camera.from_size(size)
-    curves = Curves(*(np.full((len(points), width), np.nan) for width in (3, len(MEASURES), len(BLENDSHAPES))))
-    for t in np.flatnonzero(np.isfinite(points).all((1, 2))):
-        found = analyser.analyse(points[t], visibility[t], camera)
-        curves.angles[t], curves.blendshapes[t] = found.pose[1:4], list(found.blendshapes.values())
+def blank(count: int) -> Curves:
+    shapes = (POINT_COUNT, 2), (3,), (len(MEASURES),), (len(BLENDSHAPES),)
+    return Curves(*(np.full((count, *shape), np.nan) for shape in shapes))
+
+
+def gather(count: int, analyses: Iterable[tuple[int, np.ndarray, Analysis]]) -> Curves:
+    curves = blank(count)
+    for t, points, found in analyses:
+        curves.points[t], curves.angles[t] = points, found.pose[1:4]
         curves.measures[t] = [measure.value for measure in found.measures.values()]
+        curves.blendshapes[t] = list(found.blendshapes.values())
     return curves
 
 
-def offline(points: np.ndarray, visibility: np.ndarray, size: tuple[int, int]) -> Curves:
-    found = analyse_track(points, visibility, size)
-    return Curves(found.angles, found.measures, found.blendshapes)
+def points_live(points: np.ndarray, size: tuple[int, int]) -> Curves:
+    analyser, camera, seen = Analyser(), Camera.from_size(size), np.ones(POINT_COUNT)
+    present = np.flatnonzero(np.isfinite(points).all((1, 2)))
+    return gather(len(points), ((t, points[t], analyser.analyse(points[t], seen, camera)) for t in present))
+
+
+def points_offline(points: np.ndarray, size: tuple[int, int]) -> Curves:
+    found = analyse_track(points, np.ones(points.shape[:2]), size)
+    return Curves(points, found.angles, found.measures, found.blendshapes)
+
+
+def live(frames: Frames, fps: float) -> Curves:
+    tracker = facecore.Tracker()
+    faces = ((t, face) for t, frame in enumerate(frames) for face in tracker.update(frame, t / fps))
+    return gather(len(frames), ((t, face.points, face.analysis) for t, face in faces))
+
+
+def offline(frames: Frames, fps: float) -> Curves:
+    curves = blank(len(frames))
+    for trace in facecore.track(frames, fps=fps).results.traces:
+        found = trace.analysis
+        for curve, rows in zip(curves, (trace.points, found.angles, found.measures, found.blendshapes), strict=True):
+            curve[trace.frames] = rows
+    return curves
 
 
 def with_error(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -69,22 +95,19 @@ def with_error(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return points
 
 
-def read_clips(data: Path, folder: str, source: str, run: Run) -> Iterator[Clip]:
-    rng, follow = np.random.default_rng(0), subjects.offline if run is offline else subjects.live
-    hands = sorted((data / "hands" / "eval").iterdir())
+def read_clips(data: Path, folder: str, source: str, whole: bool, hands: bool = True) -> Iterator[Clip]:
+    rng, pictures = np.random.default_rng(0), sorted((data / "hands" / "eval").iterdir())
+    follow, run = (offline, points_offline) if whole else (live, points_live)
     for path in sorted((data / "video" / folder).glob("*.npz")):
-        if source == "tracker":
-            frames, fps, labels = read_clip(path)
-            size = frames[0].shape[1::-1]
-            points, visibility = follow(frames, fps)[:2]
-            frames, covered = add_hands(frames, labels["points"], hands, zlib.crc32(path.stem.encode()))
-            handled = run(*follow(frames, fps)[:2], size)
-            yield Clip(path.stem, labels, points, run(points, visibility, size), handled, covered.any(1))
-        else:
-            (video,) = (other for other in path.parent.glob(path.stem + ".*") if other != path)
-            labels, size = dict(np.load(path)), cv2.VideoCapture(str(video)).read()[1].shape[1::-1]
+        frames, fps, labels = read_clip(path)
+        if source != "tracker":
             points = with_error(labels["points"], rng) if source == "noisy" else labels["points"]
-            yield Clip(path.stem, labels, points, run(points, np.ones(points.shape[:2]), size), None, None)
+            yield Clip(path.stem, labels, run(points, frames[0].shape[1::-1]))
+        elif hands:
+            handled, covered = add_hands(frames, labels["points"], pictures, zlib.crc32(path.stem.encode()))
+            yield Clip(path.stem, labels, follow(frames, fps), follow(handled, fps), covered.any(1))
+        else:
+            yield Clip(path.stem, labels, follow(frames, fps))
 
 
 def centred(values: np.ndarray) -> np.ndarray:
@@ -115,13 +138,26 @@ def report_pose(clips: list[Clip]) -> None:
         print(f"moved by a hand on the face, degrees: {np.nanmean(np.concatenate(moves), 0).round(2)}")
 
 
-def report_blendshapes(clips: list[Clip], names: list[str]) -> None:
-    for column, name in enumerate(BLENDSHAPES):
-        pairs = [
-            (clip.labels["blendshapes"][:, names.index(name)], clip.plain.blendshapes[:, column]) for clip in clips
-        ]
-        print(f"{'*' if name in JUDGED else ''}{name} {pooled(pairs)[0]:.2f}", end="; ")
-    print()
+def paired(clips: list[Clip], data: Path, name: str) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Each clip's labels of a blendshape, and facecore's values."""
+    column = (data / "blendshape_names.txt").read_text().split().index(name)
+    return [(c.labels["blendshapes"][:, column], c.plain.blendshapes[:, BLENDSHAPES.index(name)]) for c in clips]
+
+
+def correlations(clips: list[Clip], data: Path) -> dict[str, float]:
+    return {name: pooled(paired(clips, data, name))[0] for name in BLENDSHAPES}
+
+
+def report_blendshapes(clips: list[Clip], data: Path) -> None:
+    found = correlations(clips, data)
+    print(*(f"{'*' if name in JUDGED else ''}{name} {value:.3f}" for name, value in found.items()), sep="; ")
+    print(f"mean correlation of all blendshapes: {np.mean(list(found.values())):.2f}")
+    pitches = [label_angles(clip)[:, 1] for clip in clips]
+    theirs, ours = (
+        25 * pooled(list(zip(pitches, curves, strict=True)))[1]
+        for curves in zip(*paired(clips, data, "browInnerUp"), strict=True)
+    )
+    print(f"browInnerUp for 25 degrees of pitch: the labels {theirs:+.2f}, facecore {ours:+.2f}")
 
 
 def flat_brow_height(points: np.ndarray) -> np.ndarray:
@@ -134,18 +170,40 @@ def report_real_brows(clips: list[Clip]) -> None:
     print("brow height against pitch, % of the eye span for 25 degrees (correlation): in the picture -> pose-free")
     nodding = [clip for clip in clips if np.nanstd(label_angles(clip)[:, 1]) > 4]
     for name, chosen in [*((clip.name, [clip]) for clip in nodding), ("all clips", clips)]:
-        before = pooled([(label_angles(clip)[:, 1], flat_brow_height(clip.points)) for clip in chosen])
+        before = pooled([(label_angles(clip)[:, 1], flat_brow_height(clip.plain.points)) for clip in chosen])
         after = pooled([(label_angles(clip)[:, 1], clip.plain.measures[:, BROWS].mean(1)) for clip in chosen])
         print(f"  {name}: {2500 * before[1]:+.1f} ({before[0]:+.2f}) -> {2500 * after[1]:+.1f} ({after[0]:+.2f})")
 
 
+def leak(curves: Curves) -> tuple[float, float]:
+    """Over a nod with the brows at rest and one with them raised, the largest change from level in % of the raise.
+
+    The first figure is of brow height in the picture, the second of the worst of the pose-free ones.
+    """
+    heights = np.column_stack([flat_brow_height(curves.points), curves.measures[:, BROWS]]).reshape(2, len(NOD), -1)
+    leaks = 100 * np.abs(heights - heights[:, :1]).max((0, 1)) / (heights[1, 0] - heights[0, 0])
+    return leaks[0], leaks[1:].max()
+
+
+def print_leaks(name: str, leaks: list[tuple[float, float]]) -> None:
+    (flat, free), (worst_flat, worst_free) = np.mean(leaks, 0), np.max(leaks, 0)
+    print(f"  {name}: {flat:.1f}, {worst_flat:.1f} -> {free:.1f}, {worst_free:.1f}")
+
+
+def report_drawn_leak(follow: Callable[[Frames, float], Curves], people: int = 10) -> None:
+    nods = (
+        [puppet.render((480, 360), span=80, pitch=pitch, brows=(lift, lift)).frame for lift in (0, 1) for pitch in NOD]
+        for puppet in map(Puppet, range(people))
+    )
+    print_leaks("drawn faces, through the tracker", [leak(follow(frames, 30)) for frames in nods])
+
+
 def report_leak(data: Path, run: Run, people: int = 30) -> None:
-    """Rigid faces nod at 50 cm, with brows at rest and then raised. The leak is the largest change from level."""
+    """Rigid faces nod at 50 cm, with brows at rest and then raised."""
     ict, rng, size = np.load(data / "face3d.npz"), np.random.default_rng(0), (1280, 720)
     identity, neutral = ict["identity"][:, :68], ict["neutral"][:68]
     lift = brow_raise(ict)
-    pitches = 25 * np.sin(np.linspace(0, 2 * np.pi, 41))
-    turns = np.array([rotation_from_angles(0, pitch, 0).T for pitch in pitches])
+    turns = np.array([rotation_from_angles(0, pitch, 0).T for pitch in NOD])
     print("pitch leak, % of a full raise, mean and worst face: in the picture -> pose-free")
     for name, mean, modes in [
         ("held-out modes on the model's mean", Head.load().mean, identity[HELD_OUT]),
@@ -155,43 +213,41 @@ def report_leak(data: Path, run: Run, people: int = 30) -> None:
         leaks = []
         for face in mean + np.tensordot(rng.standard_normal((people, len(modes))), modes, 1):
             points = Camera.from_size(size).project(np.concatenate([face @ turns, (face + lift) @ turns]) - (0, 0, 50))
-            after = run(points, np.ones(points.shape[:2]), size).measures[:, BROWS]
-            heights = np.column_stack([flat_brow_height(points), after]).reshape(2, len(pitches), -1)
-            leak = np.abs(heights - heights[:, :1]).max((0, 1)) / (heights[1, 0] - heights[0, 0])
-            leaks.append([100 * leak[0], 100 * leak[1:].max()])
-        (flat, free), (worst_flat, worst_free) = np.mean(leaks, 0), np.max(leaks, 0)
-        print(f"  {name}: {flat:.1f}, {worst_flat:.1f} -> {free:.1f}, {worst_free:.1f}")
+            leaks.append(leak(run(points, size)))
+        print_leaks(name, leaks)
 
 
-def report_time(clip: Clip) -> None:
-    points = clip.points[np.isfinite(clip.points).all((1, 2))].astype(np.float32)
-    visibility, camera = np.ones(68, np.float32), Camera.from_size((640, 480))
-    spent = np.empty((5, len(points)))
+def report_time(data: Path) -> None:
+    frames, fps, _ = read_clip(data / "video" / "clean" / "head_turns.npz")
+    spent = np.zeros((5, len(frames), 2))
     for row in spent:
-        analyser = Analyser()
-        for t, face in enumerate(points):
-            start = time.perf_counter()
-            found = analyser.analyse(face, visibility, camera)
-            _ = found.pose, found.measures, found.blendshapes
-            row[t] = 1e6 * (time.perf_counter() - start)
-    median, high = np.percentile(spent.min(0), [50, 99])
-    print(f"pose, measures and blendshapes, microseconds a frame: median {median:.0f}, 99th percentile {high:.0f}")
+        tracker = facecore.Tracker()
+        for t, frame in enumerate(frames):
+            for face in tracker.update(frame, t / fps):
+                start = time.perf_counter()
+                _ = face.pose, face.measures
+                row[t, 0] = time.perf_counter() - start
+                _ = face.blendshapes
+                row[t, 1] = time.perf_counter() - start
+    for name, times in zip(("pose and measures", "with blendshapes"), 1e6 * spent.min(0).T, strict=True):
+        print(f"{name}, microseconds a frame: mean {times.mean():.0f}, 99th percentile {np.percentile(times, 99):.0f}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--points", choices=("labels", "noisy", "tracker"), default="tracker")
-    parser.add_argument("--clips", choices=("clean", "signing", "train"), default="clean")
+    parser.add_argument("--clips", choices=("clean", "signing", "train"), nargs="+", default=["clean"])
     parser.add_argument("--offline", action="store_true", help="track and analyse each clip as a whole")
     options = parser.parse_args()
-    data, run = options.data.resolve(), offline if options.offline else live
-    clips = list(read_clips(data, options.clips, options.points, run))
+    data = options.data.resolve()
+    clips = [clip for folder in options.clips for clip in read_clips(data, folder, options.points, options.offline)]
     report_pose(clips)
-    report_blendshapes(clips, (data / "blendshape_names.txt").read_text().split())
+    report_blendshapes(clips, data)
     report_real_brows(clips)
-    report_leak(data, run)
-    report_time(max(clips, key=lambda clip: np.nanstd(clip.plain.angles[:, 0])))
+    report_leak(data, points_offline if options.offline else points_live)
+    report_drawn_leak(offline if options.offline else live)
+    report_time(data)
 
 
 if __name__ == "__main__":

@@ -45,7 +45,7 @@ def use_profile(profile: Profile) -> None:
 
 # Name: the loader, a valid file, and what to do with whatever it accepts.
 ARCHIVES: dict[str, tuple[str, Path, Callable[[Any], object]]] = {
-    "recording": ("facecore.clips.recording:Recording.load", TESTS / "clips/recording_v1.npz", use_recording),
+    "recording": ("facecore.clips.recording:Recording.load", TESTS / "clips/recording_v2.npz", use_recording),
     "finder": ("facecore.finder.model:FinderModel.load", MODELS / "finder.npz", id),
     "profile": ("facecore:Profile.load", TESTS / "tracking/profile_v1.npz", use_profile),
     "contour": ("facecore.contour:ContourModel.load", TESTS / "contour/contour_v1.npz", ContourTracker),

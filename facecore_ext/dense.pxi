@@ -79,20 +79,20 @@ cdef struct Left:
 cdef inline void _tile(
     const int rows, const int width, Left a, const float *b, Py_ssize_t b_row, float *c, Py_ssize_t c_row
 ) noexcept nogil:
-    """1, 3, 4 or 8 rows. The sizes are constants at each call, so the sums stay in vector registers."""
+    """1, 3 to 6, or 8 rows. The sizes are constants at each call, so the sums stay in vector registers."""
     cdef float s0[64]
     cdef float s1[64]
     cdef float s2[64]
     cdef float s3[64]
-    cdef float s4[LANES]
-    cdef float s5[LANES]
-    cdef float s6[LANES]
-    cdef float s7[LANES]
+    cdef float s4[64]
+    cdef float s5[64]
+    cdef float s6[64]
+    cdef float s7[64]
     cdef Py_ssize_t j, k, run
     cdef const float *x
     for j in range(width):
         s0[j] = s1[j] = s2[j] = s3[j] = 0
-        if rows == 8:
+        if rows >= 5:
             s4[j] = s5[j] = s6[j] = s7[j] = 0
     for run in range(a.runs):
         x = a.at + run * a.jump
@@ -104,9 +104,11 @@ cdef inline void _tile(
                     s2[j] += x[2 * a.row] * b[j]
                 if rows >= 4:
                     s3[j] += x[3 * a.row] * b[j]
-                if rows == 8:
+                if rows >= 5:
                     s4[j] += x[4 * a.row] * b[j]
+                if rows >= 6:
                     s5[j] += x[5 * a.row] * b[j]
+                if rows == 8:
                     s6[j] += x[6 * a.row] * b[j]
                     s7[j] += x[7 * a.row] * b[j]
             x += a.step
@@ -117,9 +119,11 @@ cdef inline void _tile(
         _add(c + 2 * c_row, s2, width)
     if rows >= 4:
         _add(c + 3 * c_row, s3, width)
-    if rows == 8:
+    if rows >= 5:
         _add(c + 4 * c_row, s4, width)
+    if rows >= 6:
         _add(c + 5 * c_row, s5, width)
+    if rows == 8:
         _add(c + 6 * c_row, s6, width)
         _add(c + 7 * c_row, s7, width)
 
@@ -133,9 +137,16 @@ cdef inline void _add(float *c, const float *sums, const int width) noexcept nog
 cdef inline void _strip(
     Py_ssize_t rows, const int width, Left a, const float *b, Py_ssize_t b_row, float *c, Py_ssize_t c_row
 ) noexcept nogil:
-    while WIDEST_TILE == 64 and width == LANES and rows >= 8:  # one vector wide, four sums would wait on each other
+    # AVX-512 has the registers for tall tiles, whose sums do not wait on each other.
+    while WIDEST_TILE == 64 and width < 64 and rows >= 8 and rows != 10 and rows != 12:
         _tile(8, width, a, b, b_row, c, c_row)
         rows, a.at, c = rows - 8, a.at + 8 * a.row, c + 8 * c_row
+    while WIDEST_TILE == 64 and rows > 0 and rows % 6 == 0:
+        _tile(6, width, a, b, b_row, c, c_row)
+        rows, a.at, c = rows - 6, a.at + 6 * a.row, c + 6 * c_row
+    while WIDEST_TILE == 64 and rows > 0 and rows % 5 == 0:
+        _tile(5, width, a, b, b_row, c, c_row)
+        rows, a.at, c = rows - 5, a.at + 5 * a.row, c + 5 * c_row
     while rows >= 4 and rows != 6:
         _tile(4, width, a, b, b_row, c, c_row)
         rows, a.at, c = rows - 4, a.at + 4 * a.row, c + 4 * c_row

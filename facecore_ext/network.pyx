@@ -122,6 +122,20 @@ cdef class Runner:
         with nogil:
             self.forward()
 
+    def run_on(self, bytes grey not None, float contrast_floor):
+        """Run on an image of one plane, given as a byte for each pixel and standardised as by `image.crop`."""
+        cdef Layer *image = &self.layers[0]
+        cdef const unsigned char *pixels = grey
+        cdef int x, y
+        if image.stored != 1 or image.width > 256 or len(grey) != image.height * image.width:
+            raise ValueError(f"{len(grey)} bytes are not an image for this network")
+        with nogil:
+            for y in range(image.height):
+                for x in range(image.width):
+                    image.pixels[y * image.row + x] = pixels[y * image.width + x]
+            standardise(image.pixels, image.height, image.width, image.row, contrast_floor)
+            self.forward()
+
     def chances(self, int layer):
         """A four-channel layer's logits, each pixel's spread over 2 x 2, as a new uint8 map of chances in 0..255."""
         if not 0 < layer < self.weights.count or self.layers[layer].channels != 4:

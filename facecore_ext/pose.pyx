@@ -7,7 +7,7 @@ include "dense.pxi"
 include "head/model.pxi"
 include "head/channels.pxi"
 
-from libc.math cimport asinf, atan2f, fabsf, hypotf, isfinite
+from libc.math cimport asinf, atan2f, fabsf, hypotf
 
 cdef float DEGREES = 57.29578
 cdef float HIDDEN_WEIGHT = 0.3  # inferred points steady a fit, but never teach
@@ -94,11 +94,12 @@ cdef class Fitter:
 
     def fit(
         self, const float[:, ::1] points not None, const float[::1] visibility not None,
-        (float, float, float, float) camera, float[::1] out not None, bint learn, bint observe,
+        (float, float, float, float) camera, float[::1] out not None, bint learn,
     ):
         """Write one result to `out`, of `Model.size`. False, with nothing learnt, if the points admit no fit.
 
-        `camera` is (fx, fy, cx, cy). With `learn` the frame teaches the lasting shape, with `observe` the ranges.
+        `camera` is (fx, fy, cx, cy). With `learn` the frame teaches the lasting shape. The logistic channels are
+        left as logits.
         """
         cdef Py_ssize_t count = self.model.count
         cdef bint fitted
@@ -112,12 +113,17 @@ cdef class Fitter:
             if fitted and learn and self._learn(&visibility[0]):
                 fitted = self._step(PASSING) >= 0
             fitted = fitted and self._read(&visibility[0], &out[0])
-            if fitted and observe:
-                self.channels.observe(&out[0])
         return fitted
 
+    def observe(self, float[::1] out not None, const float[::1] cues not None):
+        """Turn a result's logits into values, which teach the ranges. `cues` are second opinions on them, or NaN."""
+        self._check(out)
+        if cues.shape[0] != self.model.scaled:
+            raise ValueError(f"there must be {self.model.scaled} cues, not {cues.shape[0]}")
+        self.channels.observe(&out[0], &cues[0])
+
     def rescale(self, float[::1] out not None):
-        """Map a result's logistic channels so that the subject's rest is 0 and their peak is 1."""
+        """Map an observed result's logistic channels so that the subject's rest is 0 and their peak is 1."""
         self._check(out)
         self.channels.rescale(&out[0])
 

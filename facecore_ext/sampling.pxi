@@ -61,36 +61,43 @@ cdef bint shrink(Picture image, alone out) noexcept nogil:
     return True
 
 
-cdef void cut(
-    Picture image, double complex origin, double complex across, double complex down,
-    float *out, int rows, int columns, Py_ssize_t stride, float contrast_floor,
-) noexcept nogil:
-    """`image.crop`, for up to 256 columns."""
+cdef void standardise(float *pixels, int rows, int columns, Py_ssize_t stride, float contrast_floor) noexcept nogil:
+    """Subtract the mean of the middle half, and divide by the deviation there plus a floor. For up to 256 columns."""
     cdef int x, y, count = (rows - rows // 4 * 2) * (columns - columns // 4 * 2)
-    cdef float xs[256]
-    cdef float ys[256]
     cdef float sums[256]
     cdef float squares[256]
-    cdef float x0, y0, dx = across.real, dy = across.imag, mean = 0, power = 0
+    cdef float mean = 0, power = 0
     cdef float *row
     clear(sums, columns)
     clear(squares, columns)
-    for y in range(rows):
-        x0, y0, row = origin.real + y * down.real, origin.imag + y * down.imag, out + y * stride
+    for y in range(rows // 4, rows - rows // 4):
+        row = pixels + y * stride
         for x in range(columns):
-            xs[x], ys[x] = x0 + x * dx, y0 + x * dy
-        interpolate(image, xs, ys, columns, row)
-        if rows // 4 <= y < rows - rows // 4:
-            for x in range(columns):
-                sums[x] += row[x]
-                squares[x] += row[x] * row[x]
-    if contrast_floor < 0:
-        return
+            sums[x] += row[x]
+            squares[x] += row[x] * row[x]
     for x in range(columns // 4, columns - columns // 4):
         mean += sums[x] / count
         power += squares[x] / count
     power = 1 / (sqrtf(max(power - mean * mean, <float>1e-12)) + contrast_floor)
     for y in range(rows):
-        row = out + y * stride
+        row = pixels + y * stride
         for x in range(columns):
             row[x] = (row[x] - mean) * power
+
+
+cdef void cut(
+    Picture image, double complex origin, double complex across, double complex down,
+    float *out, int rows, int columns, Py_ssize_t stride, float contrast_floor,
+) noexcept nogil:
+    """`image.crop`, for up to 256 columns."""
+    cdef int x, y
+    cdef float xs[256]
+    cdef float ys[256]
+    cdef float x0, y0, dx = across.real, dy = across.imag
+    for y in range(rows):
+        x0, y0 = origin.real + y * down.real, origin.imag + y * down.imag
+        for x in range(columns):
+            xs[x], ys[x] = x0 + x * dx, y0 + x * dy
+        interpolate(image, xs, ys, columns, out + y * stride)
+    if contrast_floor >= 0:
+        standardise(out, rows, columns, stride, contrast_floor)

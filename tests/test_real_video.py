@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from analysis import JUDGED, correlations, read_clips
 from footage import read_clip
 from scoring import FAILED, eye_span, frame_errors, score
 from subjects import SUBJECTS
@@ -29,6 +30,16 @@ def test_real_hands_are_flagged(data, mode):
     assert figures["signing_error"] < 1.5
     assert figures["signing_flags"] < 0.5
     assert figures["signing_lost"] == 0
+
+
+@pytest.mark.parametrize("whole", [False, True])
+def test_blendshapes_follow_their_labels(data, whole):
+    clips = [
+        clip for folder in ("clean", "signing") for clip in read_clips(data, folder, "tracker", whole, hands=False)
+    ]
+    found = correlations(clips, data)
+    assert min(found[name] for name in JUDGED) > 0.79
+    assert np.mean(list(found.values())) > 0.68
 
 
 def test_photos_match_human_labels_and_empty_scenes_hold_no_face(data):

@@ -82,6 +82,9 @@ BLENDSHAPE_GROUPS: tuple[tuple[Sequence[int], Mapping[str, Sequence[int]]], ...]
 
 BLENDSHAPES = tuple(name for _, names in BLENDSHAPE_GROUPS for name in names)
 
+# Those that are also read from the picture. It ties the two eyes together, so they are read from their points alone.
+CUED = [column for column, name in enumerate(BLENDSHAPES) if not name.startswith("eye")]
+
 UNSUPPORTED_BLENDSHAPES = (
     *_sided("eyeLookDown", "eyeLookIn", "eyeLookOut", "eyeLookUp", "cheekSquint", "noseSneer", "mouthDimple"),
     *("cheekPuff", "jawForward", "jawLeft", "jawRight", "mouthClose", "mouthShrugUpper", "tongueOut"),

@@ -39,43 +39,49 @@ class Measure(NamedTuple):
 Measures = dict[str, Measure]
 
 
-class Analysis:
-    """One face in one frame. Each part is unpacked when it is asked for."""
+class Fit:
+    """The 3D head that fits one face in one frame. Each part is unpacked when it is asked for."""
 
-    __slots__ = ("_row",)
+    __slots__ = ("row",)
 
     def __init__(self, row: np.ndarray) -> None:
-        self._row = row
+        self.row = row
 
     @property
     def pose(self) -> Pose:
-        row = self._row
+        row = self.row
         yaw, pitch, roll = row[_ANGLES].tolist()
         return Pose(row[_ROTATION].reshape(3, 3), yaw, pitch, roll, row[_TRANSLATION])
 
     @property
     def measures(self) -> Measures:
-        pairs = zip(self._row[_MEASURES].tolist(), self._row[_MEASURES_SEEN].tolist(), strict=True)
+        pairs = zip(self.row[_MEASURES].tolist(), self.row[_MEASURES_SEEN].tolist(), strict=True)
         return dict(zip(MEASURES, map(Measure._make, pairs), strict=True))
-
-    @property
-    def blendshapes(self) -> dict[str, float]:
-        """The supported ARKit channels: 0 on the person's neutral face, 1 at their fullest."""
-        return dict(zip(BLENDSHAPES, self._row[_BLENDSHAPES].tolist(), strict=True))
-
-    @property
-    def blendshape_visibility(self) -> dict[str, float]:
-        return dict(zip(BLENDSHAPES, self._row[_BLENDSHAPES_SEEN].tolist(), strict=True))
 
     @property
     def points(self) -> np.ndarray:
         """(68, 3) pose-free points in the head's frame, in centimetres. Posed and projected, they are the input."""
-        return self._row[_POINTS].reshape(POINT_COUNT, 3)
+        return self.row[_POINTS].reshape(POINT_COUNT, 3)
 
     @property
     def error(self) -> float:
         """The root-mean-square distance from the 3D model to the points, in eye spans."""
-        return float(self._row[_ERROR])
+        return float(self.row[_ERROR])
+
+
+class Analysis(Fit):
+    """A `Fit` with the face's blendshapes."""
+
+    __slots__ = ()
+
+    @property
+    def blendshapes(self) -> dict[str, float]:
+        """The supported ARKit channels: 0 on the person's neutral face, 1 at their fullest."""
+        return dict(zip(BLENDSHAPES, self.row[_BLENDSHAPES].tolist(), strict=True))
+
+    @property
+    def blendshape_visibility(self) -> dict[str, float]:
+        return dict(zip(BLENDSHAPES, self.row[_BLENDSHAPES_SEEN].tolist(), strict=True))
 
 
 class TrackAnalysis(NamedTuple):

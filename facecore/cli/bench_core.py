@@ -7,6 +7,7 @@ from itertools import cycle
 import numpy as np
 
 from facecore.analysis import Camera, rotation_from_angles
+from facecore.analysis.expression import ExpressionReader
 from facecore.analysis.head import Head
 from facecore.finder import views
 from facecore.finder.landmarks import PATCH_SIDE
@@ -39,6 +40,8 @@ def _networks() -> Iterator[Case]:
             runner = network.Runner(weights, side, side)
             runner.outputs[0][..., 0] = _grey(side) / 128 - 1
             yield f"{name} network", f"{side} px", runner.run
+    portrait = _grey(views.PORTRAIT.pixels).astype(np.uint8).tobytes()
+    yield "expression network", f"{views.PORTRAIT.pixels} px", partial(ExpressionReader(), portrait)
 
 
 def _pose_fit(visible: int, learn: bool) -> Callable[[], object]:
@@ -47,7 +50,7 @@ def _pose_fit(visible: int, learn: bool) -> Callable[[], object]:
     fitter, row = pose.Fitter(model), np.empty(model.size, np.float32)
     turns = (rotation_from_angles(20 * np.sin(at), 10 * np.cos(at), 0) for at in np.linspace(0, 2 * np.pi, 60))
     shapes = cycle([camera.project(head.mean @ turn.T - (0, 0, 50)).astype(np.float32) for turn in turns])
-    return lambda: fitter.fit(next(shapes), visibility, camera, row, learn, True)
+    return lambda: fitter.fit(next(shapes), visibility, camera, row, learn)
 
 
 def cases() -> Iterator[Case]:

@@ -12,13 +12,14 @@ import numpy as np
 from facecore.analysis import BLENDSHAPES, MEASURES, Camera
 from facecore.export.formats import WRITERS, choose_format, outputs_of
 from facecore.export.results import LOST, STATES, Results, Trace
+from facecore.export.signals import SIGNALS, signals
 from facecore.geometry.cover import COVER_CELLS, Cover
 from facecore.geometry.scheme import POINT_COUNT
 from facecore.io.archive import Archive, Source, save_archive
 from facecore.io.atomic import FilePath, refuse_overwriting
 from facecore.io.frames import LARGEST_SIDE
 
-KIND, VERSION = "recording", 1
+KIND, VERSION = "recording", 2
 FARTHEST = 1e6  # pixels from the origin
 
 # The arrays of a Trace, with the type and shape of one row. A file holds those of all tracks, end to end.
@@ -28,6 +29,7 @@ _ROWS: dict[str, tuple[type, tuple[int, ...]]] = {
     "confidence": (np.float32, ()),
     "points": (np.float32, (POINT_COUNT, 2)),
     "visibility": (np.float32, (POINT_COUNT,)),
+    "cues": (np.float32, (len(BLENDSHAPES),)),
     "cover_frames": (np.int32, ()),
     "cover_grids": (np.uint8, (COVER_CELLS, COVER_CELLS)),
     "cover_maps": (np.float32, (2, 3)),
@@ -199,7 +201,9 @@ class Recording:
             arrays["camera"] = np.array(traces[0].camera, np.float64)
         for name, (dtype, shape) in _ROWS.items():
             arrays[name] = np.concatenate([np.empty((0, *shape), dtype), *(getattr(trace, name) for trace in traces)])
-        save_archive(path, KIND, VERSION, arrays)
+        # For readers other than facecore, which works these out again.
+        table = np.concatenate([np.empty((0, len(SIGNALS)), np.float32), *map(signals, traces)])
+        save_archive(path, KIND, VERSION, dict(zip(SIGNALS, table.T, strict=True)) | arrays)
 
     @classmethod
     def load(cls, source: Source) -> "Recording":
@@ -223,16 +227,19 @@ def _stored_traces(archive: Archive, length: int, size: tuple[int, int]) -> list
     parts = {}
     for name, (dtype, shape) in _ROWS.items():
         counts = archive.indices("cover_counts" if name.startswith("cover") else "counts", ids.shape, length + 1)
-        rows = archive.array(name, dtype, (int(counts.sum(dtype=np.int64)), *shape))
+        shape = (int(counts.sum(dtype=np.int64)), *shape)
+        rows: np.ndarray
+        if name == "cues" and archive.version == 1:
+            rows = np.full(shape, np.nan, dtype)
+        else:
+            rows = archive.array(name, dtype, shape, nan=name == "cues")
         low, high = {
             "frames": (0, length - 1),
             "states": (0, LOST - 1),
             "confidence": (0, 1),
             "visibility": (0, 1),
         }.get(name, (-FARTHEST, FARTHEST if rows.dtype.kind == "f" else math.inf))
-        archive.require(
-            not rows.size or low <= float(rows.min()) <= float(rows.max()) <= high, f"{name!r} is out of range"
-        )
+        archive.require(not ((rows < low) | (rows > high)).any(), f"{name!r} is out of range")
         parts[name] = np.split(rows, counts.cumsum(dtype=np.int64)[:-1])
     traces = [
         Trace(id, size, **{name: parts[name][at] for name in _ROWS}, camera=camera)
@@ -258,6 +265,8 @@ class Seen(Protocol):
     def points(self) -> np.ndarray: ...
     @property
     def visibility(self) -> np.ndarray: ...
+    @property
+    def cues(self) -> np.ndarray: ...
     @property
     def cover(self) -> Cover | None: ...
 
@@ -292,7 +301,7 @@ class RecordingBuilder:
     def _packed(self, face: Seen) -> dict[str, bytes]:
         if face.state not in STATES:
             raise ValueError(f"a face's state is one of {', '.join(STATES)}, not {face.state!r}")
-        values = [len(self), STATES.index(face.state), face.confidence, face.points, face.visibility]
+        values = [len(self), STATES.index(face.state), face.confidence, face.points, face.visibility, face.cues]
         cover = face.cover
         if cover is not None and cover.grid.max() > 127:  # a fainter grid hides no pixel
             values += [len(self), cover.grid, cover.to_frame]

@@ -24,6 +24,7 @@ class Trace:
     confidence: np.ndarray  # (N,) float32
     points: np.ndarray  # (N, 68, 2) float32
     visibility: np.ndarray  # (N, 68) float32
+    cues: np.ndarray  # (N, len(BLENDSHAPES)) float32, as `Face.cues`
     cover_frames: np.ndarray  # (K,) int32, rising
     cover_grids: np.ndarray  # (K, COVER_CELLS, COVER_CELLS) uint8
     cover_maps: np.ndarray  # (K, 2, 3) float32
@@ -32,7 +33,7 @@ class Trace:
     @cached_property
     def analysis(self) -> TrackAnalysis:
         """Pose, measures and blendshapes for the N rows."""
-        return analyse_track(self.points, self.visibility, self.size, self.camera)
+        return analyse_track(self.points, self.visibility, self.size, self.camera, self.cues)
 
     def row(self, frame: int) -> int | None:
         return _place(self.frames, frame)

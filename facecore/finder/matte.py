@@ -1,15 +1,14 @@
 """A sharp occlusion map, from comparing a face with a clear view of the same person."""
 
-from functools import cache
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from facecore.finder import views
+from facecore.finder.model import shipped_network
 from facecore.geometry.cover import Cover
 from facecore.geometry.similarity import Similarity
-from facecore.io.archive import MODELS, Archive
 from facecore.io.frames import Patch
 from facecore_ext import image, network
 
@@ -23,18 +22,12 @@ class Shot(NamedTuple):
     place: Similarity  # of the face, in the frame
 
 
-@cache
-def _weights() -> network.Weights:
-    archive = Archive(MODELS / FILE, KIND, VERSION)
-    layers, values = archive.array("layers", np.int32, (None, 7)), archive.array("weights", np.float32, (None,))
-    return network.Weights(layers, values, planes=2)
-
-
 class Matte:
     """Owns the network's scratch memory, so one thread uses it at a time."""
 
     def __init__(self) -> None:
-        self._runner, self._crops = network.Runner(_weights(), _SIDE, _SIDE), np.empty((2, _SIDE, _SIDE), np.float32)
+        self._runner = network.Runner(shipped_network(FILE, KIND, VERSION, planes=2), _SIDE, _SIDE)
+        self._crops = np.empty((2, _SIDE, _SIDE), np.float32)
 
     def __call__(self, shot: Shot, clear: Shot) -> Cover:
         """What hides the face in `shot`."""

@@ -54,3 +54,11 @@ def _gives_what_is_read(name: str, weights: network.Weights) -> bool:
 @cache
 def default_model() -> FinderModel:
     return FinderModel.load(MODELS / "finder.npz")
+
+
+@cache
+def shipped_network(file: str, kind: str, version: int, planes: int = 1) -> network.Weights:
+    """A network that ships in a file of its own."""
+    archive = Archive(MODELS / file, kind, version)
+    layers, values = archive.array("layers", np.int32, (None, 7)), archive.array("weights", np.float32, (None,))
+    return network.Weights(layers, values, planes)

@@ -26,6 +26,8 @@ MOUTH = View(48, 1.2, np.r_[28:36, 48:68])
 JAW = View(48, 1.9, np.r_[0:9])  # the right half, likewise
 VIEWS = {"face": FACE, "eye": EYE, "mouth": MOUTH, "jaw": JAW}
 MATTE = View(80, 2.0, FACE.points)
+PORTRAIT = View(40, 1.65, FACE.points)  # what expressions are read from
+PORTRAIT_CENTRE = -0.17j  # it is moved up from the points' centre, to show the forehead
 
 OFFSET_UNIT = 0.1  # a network gives each point's offset from the mean face in this unit
 SPREAD_UNIT = 0.02  # and the logarithm of its expected error in this one

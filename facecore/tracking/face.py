@@ -1,16 +1,15 @@
 """One face in one frame, as `Tracker.update` gives it."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from facecore.geometry.cover import Cover
+from facecore.tracking.head import Head
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from facecore.analysis import Analysis, Measure, Pose
+    from facecore.analysis import Analysis, Fit, Measure, Pose
     from facecore.contour import Spline
 
 State = Literal["tracked", "occluded", "coasting"]
@@ -33,12 +32,17 @@ class Face:
         visibility: np.ndarray,
         cover: Cover | None,
         size: tuple[int, int],
-        analyse: "Callable[[Face], Analysis]",
+        head: Head,
+        portrait: bytes | None = None,
     ) -> None:
         self.id, self.state, self.confidence = id, state, confidence
         self.points, self.visibility = points, visibility
         self.cover, self.size = cover, size
-        self._analyse = analyse
+        self._head, self.portrait = head, portrait
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds no picture of the person, only what is read from it."""
+        return {**vars(self), "cues": self.cues, "portrait": None}
 
     def __repr__(self) -> str:
         return f"Face(id={self.id}, state={self.state!r}, confidence={self.confidence:.2f})"
@@ -55,17 +59,26 @@ class Face:
         return contours_of(self.points)
 
     @cached_property
+    def cues(self) -> np.ndarray:
+        """What the picture says of each blendshape, as a logit, or NaN where it says nothing."""
+        return self._head.read(self.portrait)
+
+    @cached_property
+    def _fit(self) -> "Fit":
+        return self._head.fit(self.points, self.visibility, self.size)
+
+    @cached_property
     def analysis(self) -> "Analysis":
-        """The 3D head fitted to the points."""
-        return self._analyse(self)
+        """The 3D head fitted to the points, with the blendshapes."""
+        return self._head.express(self._fit, self.cues)
 
     @property
     def pose(self) -> "Pose":
-        return self.analysis.pose
+        return self._fit.pose
 
     @property
     def measures(self) -> "dict[str, Measure]":
-        return self.analysis.measures
+        return self._fit.measures
 
     @property
     def blendshapes(self) -> "dict[str, float]":

@@ -17,6 +17,7 @@ class Estimate(NamedTuple):
     confidence: float
     cover: Cover | None  # None when nothing is hidden
     fitted: bool  # the method's own fit gave the points, with or without the finder's second opinion
+    portrait: bytes | None = None  # the `views.PORTRAIT`, from a method that has its pixels at hand
 
 
 class Follower(Protocol):

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from facecore.contour import Predictor, Stages
-from facecore.finder import Sighting
+from facecore.finder import Sighting, views
 from facecore.finder.finder import convincing
 from facecore.finder.landmarks import PARTS, PATCH_SIDE, face_patch, patch_grid
 from facecore.geometry.cover import CELL_PLACES, COVER_CELLS, Cover
@@ -32,6 +32,10 @@ _GROUPS = [region.start for region in REGIONS.values()] + [POINT_COUNT]
 _IN_PART = np.array([np.isin(range(POINT_COUNT), part) for part in PARTS], np.float32)
 _PART_MEANS = _IN_PART / _IN_PART.sum(1, keepdims=True)
 _NO_COVER = np.zeros((COVER_CELLS, COVER_CELLS), np.uint8)
+_PORTRAIT = (
+    *views.PORTRAIT.grid(Similarity(1 + 0j, views.PORTRAIT_CENTRE), views.PORTRAIT.pixels),
+    views.PORTRAIT.pixels,
+)
 
 
 def _confidence(doubt: float) -> float:
@@ -85,7 +89,7 @@ class FusedFollower:
         self._predictor.reset()
         points, visibility = sighting.points.astype(np.float32), sighting.visibility.astype(np.float32)
         cover = sighting.cover if visibility.min() < 0.7 else None
-        return Estimate(points, visibility, sighting.score * _confidence(self._doubt), cover, False)
+        return Estimate(points, visibility, sighting.score * _confidence(self._doubt), cover, False, self._portrait())
 
     def recognises(self, frame: Frame, sighting: Sighting) -> bool:
         place = self._put_at(frame, sighting)
@@ -121,7 +125,10 @@ class FusedFollower:
             cover = Cover(grid, Similarity(cell, corner).matrix())
         points = self._steadier.update(self._points, _NOISE * abs(place.turn) + _PIXEL_NOISE, _LEAST_DRIFT)
         confidence = _confidence(self._doubt * (1 + 0.03 * min(pursuit.alarm, 20)))
-        return Estimate(points, 1 - self._hiddenness, confidence, cover, True)
+        return Estimate(points, 1 - self._hiddenness, confidence, cover, True, self._portrait())
+
+    def _portrait(self) -> bytes:
+        return self._pursuit.thumbnail(*_PORTRAIT)
 
     def _predict(self, frame: Frame, step: float) -> Similarity:
         self._predictor.observe(self._points)

@@ -90,7 +90,8 @@ def retrace(twin: Subject, lookout: Lookout, moments: Sequence[Moment]) -> list[
         if a.cover and b.cover:
             cover = a.cover._replace(grid=a.cover.grid // 2 + b.cover.grid // 2)
         state = a.state if a.state == "coasting" else state_of(seen)
-        faces.append(Face(twin.id, state, (a.confidence + b.confidence) / 2, shape, seen, cover, a.size, twin.head))
+        confidence = (a.confidence + b.confidence) / 2
+        faces.append(Face(twin.id, state, confidence, shape, seen, cover, a.size, twin.head, a.portrait))
     patches = [Patch(each.pixels, each.origin, each.step) for *_, each in moments]
     reconsider(faces, patches, twin.sight)
     return faces

@@ -1,8 +1,5 @@
 """One person's track: their follower, and what to report while it sees them and while it does not."""
 
-import threading
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from facecore.finder import Box
@@ -10,33 +7,12 @@ from facecore.geometry.similarity import Similarity
 from facecore.tracking.album import Album
 from facecore.tracking.face import Face, state_of
 from facecore.tracking.follower import Estimate, Follower
+from facecore.tracking.head import Head
 from facecore.tracking.profile import Corrections
 from facecore.tracking.sight import Sight
 
-if TYPE_CHECKING:
-    from facecore.analysis import Analyser, Analysis, Camera
-
 LONGEST_COAST = 0.5  # seconds
 _GLIDE = 0.08  # seconds over which a coasting face comes to rest
-
-
-class Head:
-    """Analyses a person's faces when asked, from any thread. A `Face` holds this, and nothing else of the tracker."""
-
-    def __init__(self, camera: "Camera | None") -> None:
-        self._camera, self._lock = camera, threading.Lock()
-        self._analyser: Analyser | None = None
-
-    def __reduce__(self) -> tuple[type, tuple["Camera | None"]]:
-        """A copy starts afresh."""
-        return Head, (self._camera,)
-
-    def __call__(self, face: Face) -> "Analysis":
-        from facecore.analysis import Analyser, Camera
-
-        with self._lock:
-            self._analyser = self._analyser or Analyser()
-            return self._analyser.analyse(face.points, face.visibility, self._camera or Camera.from_size(face.size))
 
 
 class Subject:
@@ -65,10 +41,10 @@ class Subject:
         return 0 <= self.place.shift.real - box[0] <= box[2] and 0 <= self.place.shift.imag - box[1] <= box[3]
 
     def report(self, size: tuple[int, int]) -> Face:
-        points, visibility, confidence, cover, _ = self.estimate
+        points, visibility, confidence, cover, _, portrait = self.estimate
         points = points.copy() if self.corrections is None else self.corrections(points)
         if self.seen:
-            return Face(self.id, state_of(visibility), confidence, points, visibility, cover, size, self.head)
+            return Face(self.id, state_of(visibility), confidence, points, visibility, cover, size, self.head, portrait)
         glide = self._velocity * _GLIDE * self.unseen_for / (self.unseen_for + _GLIDE)
         points += np.array([glide.real, glide.imag], np.float32)
         confidence *= 0.3 * (1 - self.unseen_for / LONGEST_COAST)

@@ -15,10 +15,11 @@ from facecore.tracking.album import Album
 from facecore.tracking.face import Face
 from facecore.tracking.follower import Follower
 from facecore.tracking.fused import FusedFollower
+from facecore.tracking.head import Head
 from facecore.tracking.lookout import Lookout, OwnFinder, OwnLookout
 from facecore.tracking.profile import Corrections, Profile
 from facecore.tracking.sight import Sight
-from facecore.tracking.subject import LONGEST_COAST, Head, Subject
+from facecore.tracking.subject import LONGEST_COAST, Subject
 
 if TYPE_CHECKING:
     from facecore.analysis import Camera

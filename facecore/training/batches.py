@@ -23,6 +23,8 @@ class Batch(NamedTuple):
 class Sampler:
     """Draws crops from faces, with occluders pasted over them, and from pictures with no face."""
 
+    covering = 0.55  # the share of whole faces that get an occluder
+
     def __init__(self, faces: list[Labelled], hands: list[np.ndarray], backgrounds: list[np.ndarray], seed: int):
         self.rng = rng = np.random.default_rng(seed)
         self.images, self.backgrounds = [image for image, _ in faces], backgrounds
@@ -59,22 +61,29 @@ class Sampler:
         shapes, poses = np.zeros((count, points, 2), np.float32), np.zeros((count, 2), np.complex64)
         return Batch(crops, shapes, np.zeros_like(crops), np.ones(count, np.float32), poses)
 
-    def _draw(self, batch: Batch, row: int, chosen: np.ndarray, unit: complex, centre: complex) -> None:
-        """A random face whose `chosen` points are centred on `centre`, with `unit` as its size and roll."""
+    def _draw(
+        self, batch: Batch, row: int, chosen: np.ndarray, unit: complex, centre: complex, bulged: bool = True
+    ) -> tuple[int, bool]:
+        """A random face whose `chosen` points are centred on `centre`, with `unit` as its size and roll.
+
+        Gives which face it is, and whether it was mirrored.
+        """
         rng, crop = self.rng, batch.crops[row]
         face = int(self.odds.searchsorted(rng.random()))
         image, points, turn = self.images[face], self.points[face], self.turns[face]
-        if rng.random() < 0.5:
+        if mirrored := rng.random() < 0.5:
             image, points, turn = image[:, ::-1], image.shape[1] - 1 - points[MIRROR].conj(), turn.conjugate()
         turn, points = turn / unit, points[chosen]
         shift = points.sum() / len(points) - turn * centre
         brow = 2 if chosen is views.EYE.points else -1
-        field, points = augment.bulges((points - shift) / turn, len(crop), abs(unit), brow, rng)
+        field, points = np.zeros(crop.shape, complex), (points - shift) / turn
+        if bulged:
+            field, points = augment.bulges(points, len(crop), abs(unit), brow, rng)
         augment.resample(image, turn, shift, field, crop)
         batch.points[row], batch.poses[row] = to_points(points), (centre, unit)
-        self._occlude(
-            batch, row, points, abs(unit), self.skin[face], (0.55 if len(chosen) == len(MIRROR) else 0.35, 0.2)
-        )
+        chance = self.covering if len(chosen) == len(MIRROR) else 0.35
+        self._occlude(batch, row, points, abs(unit), self.skin[face], (chance, 0.2))
+        return face, mirrored
 
     def _occlude(
         self, batch: Batch, row: int, points: np.ndarray, unit: float, skin: float, chances: tuple[float, ...]

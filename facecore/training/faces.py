@@ -3,6 +3,7 @@
 import zipfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -14,6 +15,7 @@ from facecore.io.images import read_image
 from facecore.io.video import VIDEO_SUFFIXES, Video
 
 Labelled = tuple[np.ndarray, np.ndarray]  # a grey image and its (68, 2) points
+Still = TypeVar("Still")
 
 _SIZE = 90.0  # larger faces are shrunk until their points span this many pixels
 _HELD_OUT = 40  # one still in this many is kept for validation
@@ -35,8 +37,8 @@ def _stills(archive: Path) -> Iterator[Labelled]:
 def _frames(video: Path) -> Iterator[Labelled]:
     labels = dict(np.load(video.with_suffix(".npz")))
     for t, ((_, frame), points) in enumerate(zip(Video(video), labels["points"], strict=False)):
-        if "clear" not in labels or labels["clear"][t]:
-            yield cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY), points
+        clear = "clear" not in labels or labels["clear"][t]
+        yield cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY), points if clear else points * np.nan
 
 
 def _shrunk(image: np.ndarray, points: np.ndarray) -> Labelled:
@@ -54,23 +56,35 @@ def _annotated(source: Path) -> Iterator[Labelled]:
         yield cv2.cvtColor(read_image(image), cv2.COLOR_BGR2GRAY), points
 
 
-def read_faces(sources: Iterable[Path]) -> tuple[list[Labelled], list[Labelled]]:
-    """The stills and the video frames that have all their points, and no hand near where the labels tell.
+def numbered_faces(source: Path) -> dict[int, Labelled]:
+    """The faces that have all their points, and no hand near where the labels tell, by their row in the labels.
 
     A source is an annotation file or a folder of them, or a zip file or a video with an `.npz` of labels beside it.
     """
+    read = _frames if source.suffix.lower() in VIDEO_SUFFIXES else _stills if source.suffix == ".zip" else _annotated
+    return {row: _shrunk(*face) for row, face in enumerate(read(source)) if np.isfinite(face[1]).all()}
+
+
+def read_faces(sources: Iterable[Path]) -> tuple[list[Labelled], list[Labelled]]:
+    """The `numbered_faces` of all sources: the stills, and the frames of videos."""
     stills: list[Labelled] = []
     frames: list[Labelled] = []
     for source in sources:
-        read = (
-            _frames if source.suffix.lower() in VIDEO_SUFFIXES else _stills if source.suffix == ".zip" else _annotated
-        )
-        faces = (_shrunk(image, points) for image, points in read(source) if np.isfinite(points).all())
-        (frames if read is _frames else stills).extend(faces)
+        (frames if source.suffix.lower() in VIDEO_SUFFIXES else stills).extend(numbered_faces(source).values())
     return stills, frames
 
 
-def split_stills(stills: list[Labelled]) -> tuple[list[Labelled], list[Labelled]]:
+def training_videos(data: Path) -> list[Path]:
+    return sorted(path for path in (data / "video" / "train").iterdir() if path.suffix in VIDEO_SUFFIXES)
+
+
+def read_props(data: Path) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    """The training data's hands and backgrounds."""
+    hands = read_pictures(data / "hands" / "train.zip", cv2.IMREAD_UNCHANGED)
+    return list(hands.values()), list(read_pictures(data / "backgrounds.zip").values())
+
+
+def split_stills(stills: list[Still]) -> tuple[list[Still], list[Still]]:
     """Those to train on, and those held out."""
     return [face for index, face in enumerate(stills) if index % _HELD_OUT], stills[::_HELD_OUT]
 

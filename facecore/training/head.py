@@ -42,6 +42,15 @@ class Labels(NamedTuple):
     blendshapes: np.ndarray  # in the order of BLENDSHAPES
 
 
+def both_ways(data: Path, shapes: np.ndarray) -> np.ndarray:
+    """From (M, 52) labels, (2, M, len(BLENDSHAPES)): those of the faces, and those of their mirror images."""
+    names = (data / "blendshape_names.txt").read_text().split()
+    swapped = [
+        name.replace("Left", "Right") if "Left" in name else name.replace("Right", "Left") for name in BLENDSHAPES
+    ]
+    return np.array([shapes[:, [names.index(name) for name in order]] for order in (BLENDSHAPES, swapped)])
+
+
 def read_labels(data: Path) -> Labels:
     """Every training still and every third frame of training video, and their mirror images."""
     files = [(np.load(data / "faces" / name), 1) for name in ("wide.npz", "tight.npz")]
@@ -49,14 +58,10 @@ def read_labels(data: Path) -> Labels:
     points, rotation, shapes = (np.concatenate([file[key][::step] for file, step in files]) for key in Labels._fields)
     good = np.isfinite(points).all((1, 2))
     points, rotation, shapes = points[good] - points[good].mean(1, keepdims=True), rotation[good], shapes[good]
-    names = (data / "blendshape_names.txt").read_text().split()
-    swapped = [
-        name.replace("Left", "Right") if "Left" in name else name.replace("Right", "Left") for name in BLENDSHAPES
-    ]
     return Labels(
         np.concatenate([points, points[:, MIRROR] * _FLIP[:2]]),
         np.concatenate([rotation, rotation * np.outer(_FLIP, _FLIP)]),
-        np.concatenate([shapes[:, [names.index(name) for name in order]] for order in (BLENDSHAPES, swapped)]),
+        np.concatenate(both_ways(data, shapes)),
     )
 
 

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import cv2
 import torch
 from torch.nn import functional
 
@@ -10,9 +9,8 @@ from facecore.finder import views
 from facecore.finder.matte import FILE, KIND, VERSION
 from facecore.io.archive import save_archive
 from facecore.io.atomic import check_writable
-from facecore.io.video import VIDEO_SUFFIXES
 from facecore.training.descent import Losses, descend
-from facecore.training.faces import read_faces, read_pictures, split_stills
+from facecore.training.faces import read_faces, read_props, split_stills, training_videos
 from facecore.training.finder import map_loss
 from facecore.training.networks import Network
 from facecore.training.pairs import PairSampler
@@ -29,10 +27,7 @@ def train(data: Path, out: Path, checkpoints: Path, steps: int) -> None:
     """Write the matte network into the folder `out`, from the training data in the folder `data`."""
     check_writable(out / FILE)
     kept, held_out = split_stills(read_faces(sorted((data / "faces").glob("*.zip")))[0])
-    videos = sorted(path for path in (data / "video" / "train").iterdir() if path.suffix in VIDEO_SUFFIXES)
-    clips = [read_faces([video])[1] for video in videos]
-    scenery = list(read_pictures(data / "backgrounds.zip").values())
-    hands = list(read_pictures(data / "hands" / "train.zip", cv2.IMREAD_UNCHANGED).values())
-    samplers = PairSampler(kept, clips, hands, scenery, 0), PairSampler(held_out, [], hands, scenery, 1)
+    clips, props = [read_faces([video])[1] for video in training_videos(data)], read_props(data)
+    samplers = PairSampler(kept, clips, *props, 0), PairSampler(held_out, [], *props, 1)
     arrays = descend("matte", _losses, samplers, steps, checkpoints / "matte.pt").export()
     save_archive(out / FILE, KIND, VERSION, arrays)

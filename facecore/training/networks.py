@@ -54,6 +54,16 @@ LAYERS = {
     "eye": _part(11),
     "mouth": _part(28),
     "jaw": _part(9),
+    # The logits of 25 blendshapes, then x and y for the 51 inner points, which only training uses.
+    "expression": [
+        Layer(0, 16, 4, 2),
+        Layer(1, 32, stride=2),
+        Layer(2, 48, stride=2),
+        Layer(3, 48, skip=3),
+        Layer(4, 64, stride=2),
+        Layer(5, 128, 3, pad=0),
+        _linear(6, 25 + 2 * 51),
+    ],
     # An occlusion map alone, from a crop and a clear view of the same face: 4 x 4 pixels of it for each cell.
     "matte": [
         Layer(0, 32, 4, 2),
@@ -113,6 +123,12 @@ class Network(nn.Module):
                 x = x + (skip if skip.shape == x.shape else functional.interpolate(skip, x.shape[2:]))
             outputs.append(x.relu_() if layer.relu else x)
         return outputs
+
+    def keep_outputs(self, count: int) -> None:
+        """Drop all but the first `count` channels of the last layer, which is linear."""
+        self.layers = [*self.layers[:-1], self.layers[-1]._replace(channels=count)]
+        for last in (self.weights[-1], self.biases[-1]):
+            last.data = last.data[:count]
 
     @torch.no_grad()
     def export(self) -> dict[str, np.ndarray]:

@@ -313,3 +313,19 @@ cdef class Pursuit:
         for i in range(GRID):
             cells[i] = <unsigned char>clamp(255 * self.chance[i] + <float>0.5, 0, 255)
         return grid, self.cell, self.corner
+
+    def thumbnail(self, double complex pixel, double complex corner, int side):
+        """The picture at `corner + pixel * (x + iy)` in the shape's own frame, as `side` rows of `side` bytes."""
+        cdef float values[64 * 64]
+        cdef unsigned char grey[64 * 64]
+        cdef Scene *scene = &self.scenes[1]
+        cdef double complex turn, shift
+        cdef int i
+        if self.image is None or not 0 < side <= 64:
+            raise ValueError("a thumbnail is 1 to 64 pixels a side, of a picture that has been shown")
+        turn, shift = self._place(self.now)
+        pixel, corner = turn * pixel / scene.step, (shift + turn * corner - scene.x - 1j * scene.y) / scene.step
+        cut(scene.picture, corner, pixel, 1j * pixel, values, side, side, side, -1)
+        for i in range(side * side):
+            grey[i] = <unsigned char>clamp(values[i] + <float>0.5, 0, 255)
+        return grey[: side * side]

@@ -1,11 +1,12 @@
 # Channels read off a fitted shape, and one subject's ranges for them.
 
-from libc.math cimport expf
+from libc.math cimport expf, isfinite
 
 cdef enum:
     LEVELS = 64  # of each channel's histogram
 
-cdef float PRIOR_FRAMES = 8  # what the population's resting level is worth
+cdef float PRIOR_FRAMES = 24  # after which a subject's resting level counts as much as the population's
+cdef float CUE_SHARE = 0.5  # of a cue in its channel, while the channel's points are visible
 cdef float MEMORY = 20000  # frames in a histogram before it is halved
 
 
@@ -50,12 +51,15 @@ cdef class Channels:
             self.features[k] = max(self.features[k], <float>0)
         clear(out + VALUES, CHANNELS)
         add_product(1, CHANNELS, rows_of(self.features, 0, features), self.model.second, CHANNELS, out + VALUES, 0)
-        for k in range(self.model.scaled):
-            out[VALUES + k] = 1 / (1 + expf(-clamp(out[VALUES + k], -30, 30)))
 
-    cdef void observe(self, const float *out) noexcept nogil:
+    cdef void observe(self, float *out, const float *cues) noexcept nogil:
         cdef Py_ssize_t k, level
+        cdef float logit
         for k in range(self.model.scaled):
+            logit = clamp(out[VALUES + k], -30, 30)
+            if isfinite(cues[k]):
+                logit += CUE_SHARE * clamp(2 * out[SEEN + k] - 1, 0, 1) * (clamp(cues[k], -30, 30) - logit)
+            out[VALUES + k] = 1 / (1 + expf(-logit))
             if out[SEEN + k] >= 0.5:
                 self.histogram[k * LEVELS + <int>clamp(out[VALUES + k] * LEVELS, 0, LEVELS - 1)] += 1
                 self.totals[k] += 1
@@ -69,11 +73,12 @@ cdef class Channels:
         cdef Py_ssize_t k, level, scaled = self.model.scaled
         cdef const float *levels = self.model.levels
         cdef const float *counts
-        cdef float rest, wanted
+        cdef float rest, wanted, least
         for k in range(scaled):
             counts, wanted, level = &self.histogram[k * LEVELS], levels[2 * scaled + k] * self.totals[k], 0
             while level < LEVELS - 1 and counts[level] < wanted:
                 wanted, level = wanted - counts[level], level + 1
             rest = min((level + wanted / max(counts[level], <float>1e-6)) / LEVELS, levels[scaled + k])
-            rest += (levels[k] - rest) * PRIOR_FRAMES / (PRIOR_FRAMES + self.totals[k])
-            out[VALUES + k] = clamp((out[VALUES + k] - rest) / max(self.peaks[k] - rest, levels[3 * scaled + k]), 0, 1)
+            rest += (levels[k] - rest) / (1 + self.totals[k] * self.totals[k] / (PRIOR_FRAMES * PRIOR_FRAMES))
+            least = levels[3 * scaled + k] * (1 - rest) / (1 - levels[k])  # a high rest leaves less room above it
+            out[VALUES + k] = clamp((out[VALUES + k] - rest) / max(self.peaks[k] - rest, least), 0, 1)

@@ -28,7 +28,8 @@ cdef class Model:
     `first` (2N + 1, H) makes rectified units from the flat set and a one. `second` (4N + 1 + H, 64) makes channels
     from the flat set, a one, those units and the pose-free set.
     `support` (N, 64) marks the points that each channel needs. The first L channels pass through a logistic and are
-    rescaled: `levels` (4, L) holds the usual rest, the highest rest, the quantile that is rest, and the least range.
+    rescaled: `levels` (4, L) holds the usual rest, the highest rest, the quantile that is rest, and the least range
+    above the usual rest.
     """
 
     cdef Arena arena

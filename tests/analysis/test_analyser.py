@@ -15,6 +15,7 @@ from facecore.analysis import (
     analyse_track,
     rotation_from_angles,
 )
+from facecore.analysis.expression import NO_CUES
 from facecore.analysis.head import EXPRESSION_MODES, Head, shipped_model
 from facecore.clips.demo import Puppet
 from facecore.geometry.scheme import MIRROR
@@ -72,7 +73,9 @@ def test_kernel_matches_the_reference(seed):
     rng, modes = np.random.default_rng(seed), HEAD.modes[:EXPRESSION_MODES]
     shape = HEAD.mean + np.tensordot(0.7 * rng.standard_normal(len(modes)), modes, 1) + rng.normal(0, 0.03, (68, 3))
     points, rows = view(shape, *rng.uniform(-30, 30, 3)), np.empty((1, shipped_model().size), np.float32)
-    assert pose.Fitter(shipped_model()).fit(points, SEEN, tuple(CAMERA), rows[0], False, False)
+    fitter = pose.Fitter(shipped_model())
+    assert fitter.fit(points, SEEN, tuple(CAMERA), rows[0], False)
+    fitter.observe(rows[0], NO_CUES)
     found = TrackAnalysis.from_rows(rows)
     rotation, translation = reference.fit(HEAD.mean, modes, HEAD.noise, points, CAMERA)
     np.testing.assert_allclose(found.rotation[0], rotation, atol=0.004)

@@ -1,6 +1,7 @@
 """Pose, measures and blendshapes from pictures, through the tracker."""
 
 import numpy as np
+import pytest
 
 import facecore
 from facecore.clips.demo import Puppet, with_noise
@@ -45,3 +46,23 @@ def test_a_turn_is_not_pitch_or_roll_and_comes_back():
     cross_talk = np.abs(angles[:, 1:] - angles[4, 1:])
     assert cross_talk.max() < 3
     np.testing.assert_allclose(angles[-1], angles[4], atol=1)
+
+
+@pytest.mark.parametrize(
+    ("expression", "full", "still"),
+    [
+        ({"mouth": 1}, ["jawOpen"], ["browInnerUp", "browOuterUpLeft"]),
+        ({"brows": (1, 1)}, ["browInnerUp", "browOuterUpLeft", "browOuterUpRight"], ["jawOpen", "browDownLeft"]),
+    ],
+)
+def test_a_drawn_expression_moves_its_own_channels(expression, full, still):
+    shapes = [face.blendshapes for face in faces([{}] * 60 + [expression] * 5)]
+    assert max(shapes[59].values()) < 0.1
+    assert min(shapes[-1][name] for name in full) > 0.5
+    assert max(shapes[-1][name] for name in still) < 0.2
+
+
+def test_a_nod_hardly_moves_the_brow_blendshapes():
+    pitches = np.r_[np.zeros(30), 25 * np.sin(np.linspace(0, 2 * np.pi, 61))]
+    shapes = [face.blendshapes for face in faces({"pitch": pitch} for pitch in pitches)]
+    assert max(value for each in shapes[30:] for name, value in each.items() if "brow" in name) < 0.25

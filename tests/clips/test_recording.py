@@ -10,8 +10,10 @@ from support.recordings import SIZE, drawn_face, face, recording
 
 from facecore.analysis import Camera
 from facecore.clips.recording import Recording, RecordingBuilder
+from facecore.export.signals import SIGNALS
 
-VERSION_1 = Path(__file__).with_name("recording_v1.npz")
+VERSION_1, VERSION_2 = (Path(__file__).with_name(f"recording_v{version}.npz") for version in (1, 2))
+CUES = np.r_[np.linspace(-3, 3, 29), np.nan, np.nan]
 
 
 def assert_same(one, other):
@@ -21,6 +23,7 @@ def assert_same(one, other):
         assert a.id == b.id and a.states.tolist() == b.states.tolist()
         for name in ("points", "visibility", "confidence"):
             np.testing.assert_allclose(getattr(a, name), getattr(b, name), atol=1e-4)
+        np.testing.assert_array_equal(a.trace.cues, b.trace.cues)
         assert all(np.array_equal(a.occlusion_mask(at), b.occlusion_mask(at)) for at in range(len(one.timestamps)))
 
 
@@ -49,7 +52,7 @@ def test_masks_are_kept_only_where_something_is_hidden():
 def test_any_recording_is_stored_whole(tmp_path_factory, frames):
     builder, path = RecordingBuilder(SIZE, 30, "測試 é.mp4"), tmp_path_factory.getbasetemp() / "any.npz"
     for at, faces in enumerate(frames):
-        builder.add(at / 30, [face(id, at, covered) for id, covered in faces.items()])
+        builder.add(at / 30, [face(id, at, covered, cues=CUES + at) for id, covered in faces.items()])
     made = builder.finish("It broke.")
     for track in made.tracks:
         assert (track.states != "lost").tolist() == [track.id in faces for faces in frames]
@@ -58,8 +61,23 @@ def test_any_recording_is_stored_whole(tmp_path_factory, frames):
         assert_same(made, other)
 
 
-def test_version_1_still_loads():
-    assert_same(Recording.load(VERSION_1), recording())
+def test_every_version_loads_and_saves_again(tmp_path):
+    for stored, cues in ((VERSION_1, None), (VERSION_2, CUES)):
+        Recording.load(stored).save(tmp_path / "again.npz")
+        for path in (stored, tmp_path / "again.npz"):
+            assert_same(Recording.load(path), recording(cues=cues))
+
+
+def test_numpy_alone_reads_the_same_numbers_as_the_csv_has(tmp_path):
+    for name in ("out.npz", "out.csv"):
+        recording(cues=CUES).save(tmp_path / name)
+    table = np.genfromtxt(tmp_path / "out.csv", delimiter=",", names=True)
+    with np.load(tmp_path / "out.npz") as stored:
+        assert stored["ids"].tolist() == [7, 2] and stored["counts"].tolist() == [7, 2]
+        rows = np.concatenate([table[table["face_id"] == id] for id in (7, 2)])
+        for name in SIGNALS:
+            np.testing.assert_allclose(stored[name], rows[name], atol=0.006)
+        assert np.isnan(stored["mouth_width"]).tolist() == (stored["hidden_mouth"] == 1).tolist()
 
 
 @pytest.mark.parametrize(
@@ -73,13 +91,15 @@ def test_version_1_still_loads():
         ("points", lambda points: points * np.nan),
         ("points", lambda points: points * 1e20),
         ("visibility", lambda visibility: visibility * 2),
+        ("cues", lambda cues: cues + np.inf),
+        ("cues", lambda cues: cues[1:]),
         ("ids", lambda ids: ids * 0),
         ("size", lambda size: size * 1000),
         ("fps", lambda fps: fps * 0),
     ],
 )
 def test_impossible_content_is_refused(key, change):
-    with np.load(VERSION_1) as stored:
+    with np.load(VERSION_2) as stored:
         np.savez(file := io.BytesIO(), **{**stored, key: change(stored[key])})
     with pytest.raises(ValueError, match="is damaged"):
         Recording.load(file.getvalue())

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from references import network as reference
+from references.image import crop
 
 import facecore_ext
 from facecore_ext import network
@@ -29,12 +30,21 @@ def ran(kernels, picture):
 
 
 @pytest.mark.parametrize("build", facecore_ext.BUILDS)
-@pytest.mark.parametrize("shape", [(6, 6), (16, 16), (22, 37), (24, 12)])
+@pytest.mark.parametrize("shape", [(6, 6), (16, 16), (22, 37), (24, 12), (6, 20), (6, 26), (6, 40)])
 def test_every_layer_matches_the_reference(build, shape):
     picture = np.random.default_rng(1).normal(size=shape).astype(np.float32)
     runner = ran(import_module(f"facecore_ext._network_{build}"), picture)
     for ours, theirs in zip(runner.outputs, reference.run(TABLE, VALUES, picture), strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-4)
+
+
+def test_an_image_given_as_bytes_is_standardised():
+    grey = np.random.default_rng(1).integers(0, 256, (16, 20), np.uint8)
+    runner, expected = ran(network, 0 * grey), ran(network, crop(grey, 0, 1, 1j, grey.shape, 2.0))
+    runner.run_on(grey.tobytes(), 2.0)
+    np.testing.assert_allclose(runner.outputs[-1], expected.outputs[-1], atol=1e-3)
+    with pytest.raises(ValueError, match="319 bytes"):
+        runner.run_on(grey.tobytes()[1:], 2.0)
 
 
 def test_chances_unfold_the_channels():

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from references.image import crop
 from scenes import draw
 
 from facecore.finder import Finder
@@ -53,6 +54,7 @@ def calls(pursuit):
         (pursuit.hide, CLEAR),
         (pursuit.fit, 20.0),
         (pursuit.correct, exact, ONES),
+        (pursuit.thumbnail, 0.04 + 0j, -0.8 - 1j, 40),
         (network.Locator, runner, *settings),
         (locator.locate, PICTURE, 0j, 1.0, 60 + 0j, every, False, 1.0, exact.copy(), ONES.copy()),
         (motion.Steadier, np.array([0, 17, 68])),
@@ -77,7 +79,7 @@ def carry_on(pursuit):
     assert pursuit.cover_map()[0].shape == CLEAR.shape
 
 
-@pytest.mark.parametrize("index", range(15))
+@pytest.mark.parametrize("index", range(16))
 def test_one_odd_argument_is_refused_or_harmless(index):
     pursuit = learned()
     call, *good = calls(pursuit)[index]
@@ -93,7 +95,7 @@ def test_one_odd_argument_is_refused_or_harmless(index):
 @given(st.data())
 def test_calls_in_any_order_are_refused_or_harmless(data):
     pursuit = new_pursuit(default_template(), Finder().landmarker.placer)
-    for call, *good in data.draw(st.lists(st.sampled_from(calls(pursuit)[2:9]), max_size=8)):
+    for call, *good in data.draw(st.lists(st.sampled_from(calls(pursuit)[2:10]), max_size=8)):
         arguments = [data.draw(st.just(value) | st.sampled_from(oddities(value))) for value in good]
         with suppress(ValueError, TypeError):
             call(*arguments)
@@ -115,3 +117,12 @@ def test_a_shifted_start_is_drawn_back_to_the_learned_view():
     pursuit.fit(1.0)
     assert np.abs(pursuit.points[:68] - start).mean() < 0.5
     assert pursuit.support > 0.9
+
+
+def test_a_thumbnail_is_cut_in_the_frame_of_the_shape():
+    pursuit, pixel, corner = learned(), 0.04 + 0.01j, -0.8 - 1j
+    turn, shift = pursuit.place()
+    expected = crop(PICTURE, shift + turn * corner, turn * pixel, 1j * turn * pixel, (40, 40))
+    np.testing.assert_allclose(
+        np.frombuffer(pursuit.thumbnail(pixel, corner, 40), np.uint8), expected.ravel(), atol=0.6
+    )

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from facecore.analysis.expression import NO_CUES
 from facecore.clips.recording import RecordingBuilder
 from facecore.geometry.cover import COVER_CELLS, Cover
 
@@ -33,7 +34,7 @@ def drawn_face():
     return (np.concatenate(parts) + np.array([160, 120])).astype(np.float32)
 
 
-def face(id=0, shift=0.0, covered=False, points=None):
+def face(id=0, shift=0.0, covered=False, points=None, cues=None):
     """With `covered`, the mouth and the lower third of the face are hidden."""
     grid, visibility = np.zeros((COVER_CELLS, COVER_CELLS), np.uint8), np.ones(68, np.float32)
     if covered:
@@ -44,14 +45,15 @@ def face(id=0, shift=0.0, covered=False, points=None):
         confidence=0.75,
         points=(drawn_face() if points is None else points) + np.float32([shift, 0]),
         visibility=visibility,
+        cues=NO_CUES if cues is None else cues,
         cover=Cover(grid, np.array([[4, 0, 96 + shift], [0, 4, 56]])),
     )
 
 
-def recording(source="", times=None):
+def recording(source="", times=None, cues=None):
     """Ten frames. Face 7 is in 1-5 and 8-9, with its mouth hidden in 3-4. Face 2 is in 4-5."""
     builder = RecordingBuilder(SIZE, 25, source)
     for frame, time in enumerate(np.arange(10) / 25 if times is None else times):
         faces = [face(2, -105)] if frame in (4, 5) else []
-        builder.add(time, faces + ([] if frame in (0, 6, 7) else [face(7, frame, frame in (3, 4))]))
+        builder.add(time, faces + ([] if frame in (0, 6, 7) else [face(7, frame, frame in (3, 4), cues=cues)]))
     return builder.finish()
