@@ -12,7 +12,8 @@ import cv2
 import numpy as np
 
 from facecore.analysis import analyse_track
-from facecore.clips.recording import Recording, RecordingBuilder
+from facecore.clips.builder import RecordingBuilder
+from facecore.clips.recording import Recording
 from facecore.export.formats import SUFFIXES
 from facecore.export.overlay import draw_face
 from facecore.export.plot import write_plot

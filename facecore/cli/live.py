@@ -11,9 +11,9 @@ from pathlib import Path
 from facecore.cli.options import add_tracking, positive, settings_of
 from facecore.cli.terminal import complain, counted, on_stop, say
 from facecore.cli.window import Window
+from facecore.clips.builder import RecordingBuilder
 from facecore.clips.jobs import Outputs, broken
 from facecore.clips.live import Feed, Webcam
-from facecore.clips.recording import RecordingBuilder
 from facecore.export.openseeface import OpenSeeFaceSender
 from facecore.export.stream import Sender, parse_address
 from facecore.export.vmc import NAME_SETS, VmcSender

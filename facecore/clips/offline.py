@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from facecore.analysis import Camera
-from facecore.clips.recording import Recording, RecordingBuilder
+from facecore.clips.builder import RecordingBuilder
+from facecore.clips.recording import Recording
 from facecore.finder import FinderModel
 from facecore.io.atomic import FilePath
 from facecore.io.frames import Frame, as_frame

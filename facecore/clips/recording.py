@@ -1,39 +1,19 @@
-"""The result of tracking a clip: gathering it frame by frame, reading it, and storing it."""
+"""The result of tracking a clip."""
 
 import math
 import operator
-import os
-from collections import defaultdict
 from collections.abc import Iterable
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
-from facecore.analysis import BLENDSHAPES, MEASURES, Camera
+from facecore.analysis import BLENDSHAPES, MEASURES
+from facecore.clips.recording_file import read_recording, write_recording
 from facecore.export.formats import WRITERS, choose_format, outputs_of
 from facecore.export.results import LOST, STATES, Results, Trace
-from facecore.export.signals import SIGNALS, signals
-from facecore.geometry.cover import COVER_CELLS, Cover
-from facecore.geometry.scheme import POINT_COUNT
-from facecore.io.archive import Archive, Source, save_archive
+from facecore.io.archive import Source
 from facecore.io.atomic import FilePath, refuse_overwriting
-from facecore.io.frames import LARGEST_SIDE
 
-KIND, VERSION = "recording", 2
-FARTHEST = 1e6  # pixels from the origin
-
-# The arrays of a Trace, with the type and shape of one row. A file holds those of all tracks, end to end.
-_ROWS: dict[str, tuple[type, tuple[int, ...]]] = {
-    "frames": (np.int32, ()),
-    "states": (np.uint8, ()),
-    "confidence": (np.float32, ()),
-    "points": (np.float32, (POINT_COUNT, 2)),
-    "visibility": (np.float32, (POINT_COUNT,)),
-    "cues": (np.float32, (len(BLENDSHAPES),)),
-    "cover_frames": (np.int32, ()),
-    "cover_grids": (np.uint8, (COVER_CELLS, COVER_CELLS)),
-    "cover_maps": (np.float32, (2, 3)),
-}
 _KEPT_EXPANSIONS = 32  # by a recording, so that `track.points[i]` in a loop is cheap and memory stays bounded
 
 
@@ -181,153 +161,12 @@ class Recording:
         format = choose_format(path, format)
         refuse_overwriting(outputs_of(path, format), [self.source] if self.source else [])
         if format == "npz":
-            self._save_archive(path)
+            write_recording(path, self.results, self.problem)
         else:
             WRITERS[format](path, self.results)
-
-    def _save_archive(self, path: FilePath) -> None:
-        traces = self.results.traces
-        arrays = {
-            "timestamps": self.timestamps,
-            "size": np.array(self.size, np.int32),
-            "fps": np.array(self.fps, np.float64),
-            "source": np.array(self.source),
-            "problem": np.array(self.problem or ""),
-            "ids": np.array([trace.id for trace in traces], np.int64),
-            "counts": np.array([len(trace.frames) for trace in traces], np.int32),
-            "cover_counts": np.array([len(trace.cover_frames) for trace in traces], np.int32),
-        }
-        if traces and traces[0].camera is not None:
-            arrays["camera"] = np.array(traces[0].camera, np.float64)
-        for name, (dtype, shape) in _ROWS.items():
-            arrays[name] = np.concatenate([np.empty((0, *shape), dtype), *(getattr(trace, name) for trace in traces)])
-        # For readers other than facecore, which works these out again.
-        table = np.concatenate([np.empty((0, len(SIGNALS)), np.float32), *map(signals, traces)])
-        save_archive(path, KIND, VERSION, dict(zip(SIGNALS, table.T, strict=True)) | arrays)
 
     @classmethod
     def load(cls, source: Source) -> "Recording":
         """Read an `.npz` that `save` wrote, from a path or from bytes."""
-        archive = Archive(source, KIND, VERSION)
-        timestamps = archive.array("timestamps", np.float64, (None,))
-        archive.require((np.abs(timestamps) < 1e12).all(), "a timestamp is out of range")
-        width, height = archive.indices("size", (2,), LARGEST_SIDE + 1).tolist()
-        fps = float(archive.array("fps", np.float64, ()))
-        archive.require(min(width, height) > 0 and 1e-6 < fps < 1e9, "its size or frame rate is out of range")
-        traces = _stored_traces(archive, len(timestamps), (width, height))
-        return cls(timestamps, traces, (width, height), fps, archive.text("source"), archive.text("problem") or None)
-
-
-def _stored_traces(archive: Archive, length: int, size: tuple[int, int]) -> list[Trace]:
-    ids = archive.array("ids", np.int64, (None,))
-    archive.require(len(np.unique(ids)) == len(ids), "two tracks have the same id")
-    archive.require(archive.indices("counts", ids.shape, length + 1).all(), "a track has no frames")
-    camera = Camera(*archive.array("camera", np.float64, (4,)).tolist()) if "camera" in archive else None
-    archive.require(not camera or (min(camera[:2]) > 0 and max(map(abs, camera)) < 1e9), "its camera is out of range")
-    parts = {}
-    for name, (dtype, shape) in _ROWS.items():
-        counts = archive.indices("cover_counts" if name.startswith("cover") else "counts", ids.shape, length + 1)
-        shape = (int(counts.sum(dtype=np.int64)), *shape)
-        rows: np.ndarray
-        if name == "cues" and archive.version == 1:
-            rows = np.full(shape, np.nan, dtype)
-        else:
-            rows = archive.array(name, dtype, shape, nan=name == "cues")
-        low, high = {
-            "frames": (0, length - 1),
-            "states": (0, LOST - 1),
-            "confidence": (0, 1),
-            "visibility": (0, 1),
-        }.get(name, (-FARTHEST, FARTHEST if rows.dtype.kind == "f" else math.inf))
-        archive.require(not ((rows < low) | (rows > high)).any(), f"{name!r} is out of range")
-        parts[name] = np.split(rows, counts.cumsum(dtype=np.int64)[:-1])
-    traces = [
-        Trace(id, size, **{name: parts[name][at] for name in _ROWS}, camera=camera)
-        for at, id in enumerate(ids.tolist())
-    ]
-    for trace in traces:
-        rising = all((frames[1:] > frames[:-1]).all() for frames in (trace.frames, trace.cover_frames))
-        archive.require(rising, f"the frames of track {trace.id} are out of order")
-        archive.require(np.isin(trace.cover_frames, trace.frames).all(), f"track {trace.id} is covered while absent")
-    return traces
-
-
-class Seen(Protocol):
-    """A face in one frame."""
-
-    @property
-    def id(self) -> int: ...
-    @property
-    def state(self) -> str: ...
-    @property
-    def confidence(self) -> float: ...
-    @property
-    def points(self) -> np.ndarray: ...
-    @property
-    def visibility(self) -> np.ndarray: ...
-    @property
-    def cues(self) -> np.ndarray: ...
-    @property
-    def cover(self) -> Cover | None: ...
-
-
-class RecordingBuilder:
-    """Gathers a recording: `add` each frame in turn, faceless ones too, then `finish`."""
-
-    def __init__(self, size: tuple[int, int], fps: float, source: FilePath = "", camera: Camera | None = None) -> None:
-        self.camera = camera
-        self.size, self.fps, self.source = (int(size[0]), int(size[1])), float(fps), os.fspath(source)
-        self._timestamps: list[float] = []
-        self._rows: dict[int, dict[str, bytearray]] = defaultdict(lambda: {name: bytearray() for name in _ROWS})
-
-    def __len__(self) -> int:
-        return len(self._timestamps)
-
-    def add(self, timestamp: float, faces: Iterable[Seen]) -> None:
-        """Copy the faces of the next frame. One with NaN points is absent; if one is refused, nothing is added."""
-        if not math.isfinite(timestamp):
-            raise ValueError(f"the timestamp of frame {len(self)} is {timestamp}")
-        rows: dict[int, dict[str, bytes]] = {}
-        for face in faces:
-            if face.id in rows:
-                raise ValueError(f"frame {len(self)} has two faces with the id {face.id}")
-            if face.state != "lost" and np.abs(face.points).max() <= FARTHEST:
-                rows[int(face.id)] = self._packed(face)
-        self._timestamps.append(timestamp)
-        for id, row in rows.items():
-            for name, data in row.items():
-                self._rows[id][name] += data
-
-    def _packed(self, face: Seen) -> dict[str, bytes]:
-        if face.state not in STATES:
-            raise ValueError(f"a face's state is one of {', '.join(STATES)}, not {face.state!r}")
-        values = [len(self), STATES.index(face.state), face.confidence, face.points, face.visibility, face.cues]
-        cover = face.cover
-        if cover is not None and cover.grid.max() > 127:  # a fainter grid hides no pixel
-            values += [len(self), cover.grid, cover.to_frame]
-        row = {}
-        for (name, (dtype, shape)), value in zip(_ROWS.items(), values, strict=False):
-            array: np.ndarray = np.asarray(value, dtype)
-            if array.shape != shape:
-                raise ValueError(f"a face's {name} has the shape {shape}, not {array.shape}")
-            row[name] = array.tobytes()
-        return row
-
-    def finish(self, problem: str | None = None) -> Recording:
-        """The recording so far. It takes over the builder's memory, and the builder starts afresh."""
-        timestamps, traces = np.array(self._timestamps, np.float64), []
-        for id, rows in self._rows.items():
-            arrays: dict[str, np.ndarray] = {
-                name: np.frombuffer(rows[name], dtype).reshape(-1, *shape) for name, (dtype, shape) in _ROWS.items()
-            }
-            whole = min(map(len, (arrays[name] for name in _ROWS if not name.startswith("cover"))))
-            covers = min(map(len, (arrays[name] for name in _ROWS if name.startswith("cover"))))
-            # An interrupt can leave the last row half added.
-            arrays = {name: array[: covers if name.startswith("cover") else whole] for name, array in arrays.items()}
-            for name in ("confidence", "visibility"):
-                np.fmin(np.fmax(arrays[name], 0, out=arrays[name]), 1, out=arrays[name])
-            if whole:
-                traces.append(Trace(id, self.size, **arrays, camera=self.camera))
-        self._timestamps.clear()
-        self._rows.clear()
-        return Recording(timestamps, traces, self.size, self.fps, self.source, problem)
+        results, problem = read_recording(source)
+        return cls(*results, problem)

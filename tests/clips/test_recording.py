@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from support.recordings import SIZE, drawn_face, face, recording
 
 from facecore.analysis import Camera
-from facecore.clips.recording import Recording, RecordingBuilder
+from facecore.clips.builder import RecordingBuilder
+from facecore.clips.recording import Recording
 from facecore.export.signals import SIGNALS
 
 VERSION_1, VERSION_2 = (Path(__file__).with_name(f"recording_v{version}.npz") for version in (1, 2))

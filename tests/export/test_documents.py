@@ -9,7 +9,7 @@ from pympi import Eaf
 from scenes import draw
 from support.recordings import SIZE, drawn_face, face, recording
 
-from facecore.clips.recording import RecordingBuilder
+from facecore.clips.builder import RecordingBuilder
 from facecore.export.plot import plot_measures, write_plot
 
 

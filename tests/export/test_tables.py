@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 from support.recordings import SIZE, face, recording
 
 from facecore.analysis import Camera
-from facecore.clips.recording import RecordingBuilder
+from facecore.clips.builder import RecordingBuilder
 from facecore.export import openface
 from facecore.export.formats import FORMATS, SUFFIXES
 

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from facecore.analysis.expression import NO_CUES
-from facecore.clips.recording import RecordingBuilder
+from facecore.clips.builder import RecordingBuilder
 from facecore.geometry.cover import COVER_CELLS, Cover
 
 SIZE = (320, 240)
