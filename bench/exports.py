@@ -1,5 +1,6 @@
-"""Time reading and each export on one thread: `python bench/exports.py [VIDEO...]`."""
+"""Time reading and each export on one thread."""
 
+import argparse
 import sys
 import tempfile
 import time
@@ -66,7 +67,7 @@ def decode(path: str) -> None:
         pass
 
 
-def main(folder: Path) -> None:
+def main(folder: Path, videos: list[str]) -> None:
     save_archive(folder / "model.npz", "model", 1, {f"a{n}": np.ones(12500, np.float32) for n in range(40)})
 
     def load() -> None:
@@ -83,7 +84,7 @@ def main(folder: Path) -> None:
         report(f"draw a covered {100 * scale:.0f} px face in 1080p", job)
     for length, track_length in ((100, 100), (9000, 9000), (9000, 30)):
         time_recording(folder, length, track_length)
-    for path in sys.argv[1:]:
+    for path in videos:
         count = sum(1 for _ in Video(path))
         print(f"\n{Path(path).name}")
         report("bare decode", partial(decode, path), count, "a frame")
@@ -91,5 +92,7 @@ def main(folder: Path) -> None:
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("videos", nargs="*", help="files whose decoding is timed too")
     with tempfile.TemporaryDirectory() as temporary:
-        main(Path(temporary))
+        main(Path(temporary), parser.parse_args().videos)

@@ -24,15 +24,16 @@ def descend(
     samplers: tuple[Source, Source],
     steps: int,
     checkpoint: Path,
+    planes: int = 1,
 ) -> Network:
-    """Train the network `name` for `steps` batches, resuming from `checkpoint` if that exists.
+    """Train the network `name`, whose crops have `planes`, for `steps` batches, resuming from any `checkpoint`.
 
     `losses_of` draws a batch of a given size from a sampler. The second sampler is held out, and only reported on.
     """
     sampler, held_out = samplers
     torch.set_num_threads(1)
     torch.manual_seed(0)
-    network = Network(LAYERS[name], 2 if name == "matte" else 1)
+    network = Network(LAYERS[name], planes)
     matrices = [weight for weight, layer in zip(network.weights, LAYERS[name], strict=True) if layer.relu][1:]
     others = [p for p in network.parameters() if not any(p is matrix for matrix in matrices)]
     rates = {

@@ -29,5 +29,5 @@ def train(data: Path, out: Path, checkpoints: Path, steps: int) -> None:
     kept, held_out = split_stills(read_faces(sorted((data / "faces").glob("*.zip")))[0])
     clips, props = [read_faces([video])[1] for video in training_videos(data)], read_props(data)
     samplers = PairSampler(kept, clips, *props, 0), PairSampler(held_out, [], *props, 1)
-    arrays = descend("matte", _losses, samplers, steps, checkpoints / "matte.pt").export()
+    arrays = descend("matte", _losses, samplers, steps, checkpoints / "matte.pt", planes=2).export()
     save_archive(out / FILE, KIND, VERSION, arrays)
