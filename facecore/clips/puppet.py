@@ -30,7 +30,7 @@ class AverageFace(NamedTuple):
 
 
 @cache
-def _average_face() -> AverageFace:
+def average_face() -> AverageFace:
     archive = Archive(MODELS / FILE, KIND, VERSION)
     vertices = archive.array("vertices", np.float64, (None, 3))
     return AverageFace(
@@ -164,7 +164,7 @@ class Puppet:
     """Seed 0 is the average face. Any other changes its shape, tint and markings."""
 
     def __init__(self, seed: int = 0) -> None:
-        face, rng = _average_face(), np.random.default_rng(seed)
+        face, rng = average_face(), np.random.default_rng(seed)
         self._face, self._vertices, textures = face, face.vertices.copy(), face.textures.astype(np.float32)
         if seed:
             modes = Head.load().modes[EXPRESSION_MODES:][:12]

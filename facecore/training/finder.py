@@ -17,6 +17,7 @@ from facecore.training.batches import Batch, Sampler
 from facecore.training.descent import Losses, descend
 from facecore.training.faces import read_faces, read_pictures, split_stills
 from facecore.training.networks import Network
+from facecore.training.nods import with_nods
 
 STEPS = {"face": 120_000, "eye": 56_000, "mouth": 30_000, "jaw": 30_000, "detector": 18_000}
 
@@ -97,7 +98,7 @@ def train_finder(
             "training needs two or more annotated stills, a background, and hands that have an alpha channel"
         )
     kept, held_out = split_stills(stills)
-    sampler = Sampler(kept + frames[::2], cut_outs, scenery, 0)
+    sampler = Sampler(with_nods(kept + frames[::2], np.random.default_rng(0)), cut_outs, scenery, 0)
     samplers = sampler, Sampler(held_out, cut_outs, scenery, 1)
     arrays, start = {"mean": sampler.mean}, sampler.rng.bit_generator.state
     for name, count in (STEPS | steps).items():

@@ -9,8 +9,8 @@ from facecore.clips.demo import Puppet, with_noise
 SIZE = (480, 360)
 
 
-def faces(settings):
-    puppet, tracker, rng = Puppet(), facecore.Tracker(), np.random.default_rng(0)
+def faces(settings, seed=0):
+    puppet, tracker, rng = Puppet(seed), facecore.Tracker(), np.random.default_rng(0)
     for t, setting in enumerate(settings):
         (face,) = tracker.update(with_noise(puppet.render(SIZE, span=80, **setting).frame, rng), t / 30)
         yield face
@@ -60,6 +60,15 @@ def test_a_drawn_expression_moves_its_own_channels(expression, full, still):
     assert max(shapes[59].values()) < 0.1
     assert min(shapes[-1][name] for name in full) > 0.5
     assert max(shapes[-1][name] for name in still) < 0.2
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_raised_brows_stand_clear_of_resting_ones_at_any_pitch(seed):
+    pitches = 25 * np.sin(np.linspace(0, 2 * np.pi, 41))
+    found = faces(({"pitch": pitch, "brows": (lift, lift)} for lift in (0, 1) for pitch in pitches), seed)
+    heights = [[measure.value for name, measure in face.measures.items() if "brow" in name] for face in found]
+    rest, raised = np.reshape(heights, (2, len(pitches), -1))
+    assert (raised.min(0) > rest.max(0)).all()
 
 
 def test_a_nod_hardly_moves_the_brow_blendshapes():
