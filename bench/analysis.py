@@ -6,6 +6,7 @@ DATA is the folder of real data.
 """
 
 import argparse
+import itertools
 import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -19,12 +20,14 @@ from scipy.ndimage import gaussian_filter1d
 import facecore
 from facecore.analysis import BLENDSHAPES, MEASURES, Analyser, Analysis, Camera, analyse_track, rotation_from_angles
 from facecore.analysis.head import Head
+from facecore.clips.demo import with_noise
 from facecore.clips.puppet import Puppet
 from facecore.geometry.scheme import POINT_COUNT, eye_span
 from facecore.training.head import HELD_OUT, brow_raise, tracking_error
 
 BROWS = [MEASURES.index(name) for name in MEASURES if "brow" in name]
 NOD = 25 * np.sin(np.linspace(0, 2 * np.pi, 41))
+TURN = np.r_[np.zeros(5), 0:60:2, 60:-1:-2]
 JUDGED = ("jawOpen", "eyeBlinkLeft", "eyeBlinkRight", "mouthSmileLeft", "mouthSmileRight", "browInnerUp")
 
 
@@ -198,6 +201,19 @@ def report_drawn_leak(follow: Callable[[Frames, float], Curves], people: int = 1
     print_leaks("drawn faces, through the tracker", [leak(follow(frames, 30)) for frames in nods])
 
 
+def report_turns(follow: Callable[[Frames, float], Curves], people: int = 16) -> None:
+    """Drawn faces turn to each side and back, with no nod or tilt."""
+    rng, moves = np.random.default_rng(0), []
+    for puppet, side in itertools.product(map(Puppet, range(people)), (1, -1)):
+        frames = [with_noise(puppet.render((480, 360), span=80, yaw=side * yaw).frame, rng) for yaw in TURN]
+        angles = follow(frames, 30).angles
+        moves.append(np.abs(angles - angles[4])[:, 1:].max(1))
+    print(f"the largest change of pitch or roll in each of {len(moves)} turns, degrees: median, worst, turns over 3")
+    for reach in (30, 44, 60):
+        peaks = np.nanmax(np.array(moves)[:, reach >= TURN], 1)
+        print(f"  up to {reach} degrees of yaw: {np.median(peaks):.1f}, {peaks.max():.1f}, {(peaks >= 3).sum()}")
+
+
 def report_leak(data: Path, run: Run, people: int = 30) -> None:
     """Rigid faces nod at 50 cm, with brows at rest and then raised."""
     ict, rng, size = np.load(data / "face3d.npz"), np.random.default_rng(0), (1280, 720)
@@ -247,6 +263,7 @@ def main() -> None:
     report_real_brows(clips)
     report_leak(data, points_offline if options.offline else points_live)
     report_drawn_leak(offline if options.offline else live)
+    report_turns(offline if options.offline else live)
     report_time(data)
 
 

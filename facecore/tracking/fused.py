@@ -59,7 +59,7 @@ class FusedFollower:
         self._points, self._covers = pursuit.points[:POINT_COUNT], pursuit.covers[:POINT_COUNT]
         self._hiddenness = pursuit.hiddenness[:POINT_COUNT]
         self._pixels = np.empty((PATCH_SIDE, PATCH_SIDE), np.float32)
-        self._predictor, self._schedule = Predictor(stages=PREDICTION), Schedule()
+        self._predictor, self._schedule = Predictor(stages=PREDICTION), Schedule(lookout.sight)
         self._arbiter, self._steadier = motion.Arbiter(POINT_COUNT), motion.Steadier(_GROUPS)
         self._likeness = Likeness(pursuit.fine, template.pixels[1])
         self._doubt = self._unconfirmed = 0.0
@@ -118,6 +118,7 @@ class FusedFollower:
             self._schedule.note_cover(pursuit.covers)
             if not self._consult(frame, patch, place, sighting, dt):
                 return None
+            self._schedule.note_turn(pursuit)
         self._likeness.move(place)
         cover = None
         if pursuit.most_hidden > 0.3:

@@ -13,6 +13,7 @@ from facecore.geometry.cover import CELL_PLACES, Cover
 from facecore.geometry.scheme import POINT_COUNT
 from facecore.geometry.similarity import Similarity, to_complex
 from facecore.io.frames import Frame, Patch
+from facecore.tracking.sight import Sight
 
 OwnFinder = Callable[[Any, Box | None], Iterable[Any]]
 
@@ -40,6 +41,7 @@ class Lookout:
 
     def __init__(self, finder: Finder) -> None:
         self.finder, self.place, self.asked = finder, finder.landmarker.place, False
+        self.sight = Sight(finder.landmarker.placer)
         self.source: Any = None  # the frame as the caller gave it, while `Tracker.update` runs
         self.others: list[Similarity] = []  # where the faces are that the present follower does not follow
         self._next, self._searches = [0.0, 0.0], 0

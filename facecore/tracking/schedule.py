@@ -5,6 +5,8 @@ import math
 import numpy as np
 
 from facecore.finder.landmarks import CLOSER
+from facecore.geometry.scheme import POINT_COUNT
+from facecore.tracking.sight import Sight
 from facecore_ext import aam
 
 # On a clear face: the surprise, the deformation (in face units) and the loss of support that earn a look. All three
@@ -16,12 +18,16 @@ _COVERED_ALARM, _VACATED = 6.5, 2.5
 _SWEEP = 6.0  # points that were covered or uncovered between two looks
 # The most seconds between looks; then, on a covered face, between looks, and the least between close and jaw looks.
 _WAIT, _COVERED_WAIT, _CLOSE_WAIT, _JAW_WAIT = 2.0, 0.25, 0.3, 0.7
+# A flat mesh slips on a head that turns while one side is out of sight. Beyond the first sine of the turn, a change
+# by the second earns a look.
+_FAR_TURN, _TURN_STEP = 0.4, 0.02
 
 
 class Schedule:
     """Asks when the picture holds something new, so a still face or a resting hand costs little."""
 
-    def __init__(self) -> None:
+    def __init__(self, sight: Sight) -> None:
+        self._sight, self._yaw = sight, 0.0  # the sine of the turn after the last look
         self.covered = False  # as of the last look
         self.sweeping = False  # the cover changed so much at the last look that the next frame needs one too
         self._covers: np.ndarray | float = 0.0
@@ -48,10 +54,19 @@ class Schedule:
         else:
             wanted |= max(pursuit.alarm / _ALARM, pursuit.deformed / _DEFORMED) > self._bar or self._since_look > _WAIT
             self._bar = min(max(self._bar * math.exp(0.12 * (wanted - _SHARE)), 1), _HIGHEST_BAR)
+        if abs(self._yaw) > _FAR_TURN and not wanted:
+            wanted = abs(self._turn(pursuit) - self._yaw) > _TURN_STEP
         self._support = 0.0 if wanted else max(self._support, support)
         if wanted:
             self._since_look = 0.0
         return wanted
+
+    def _turn(self, pursuit: aam.Pursuit) -> float:
+        return self._sight.locate(pursuit.points[:POINT_COUNT])[1]
+
+    def note_turn(self, pursuit: aam.Pursuit) -> None:
+        """Take the head's turn, after a look has corrected it."""
+        self._yaw = self._turn(pursuit)
 
     def note_cover(self, covers: np.ndarray) -> None:
         """Take how covered each point is, after a look."""

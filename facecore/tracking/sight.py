@@ -12,9 +12,10 @@ from facecore.tracking.template import default_template
 # At a profile, too little of the face shows to place its points: from the first turn if in doubt, else the second.
 _DOUBTFUL_PROFILE, _PROFILE = math.sin(math.radians(48)), math.sin(math.radians(60))
 
-# The turn away from the camera, in degrees, that hides each point on the subject's right. The jaw line is the
-# face's outline, so it always shows.
+# The turn away from the camera, in degrees, that hides each point on the subject's right. The jaw line turns
+# with the head, so its far side goes behind the cheek.
 _HIDDEN_FROM = {17: 38, 18: 44, 19: 49, 36: 39, 37: 45, 41: 45, 38: 49, 40: 49, 39: 45, 31: 36, 32: 46, 48: 43, 60: 45}
+_HIDDEN_FROM |= {0: 36, 1: 36, 2: 36, 3: 36, 4: 36, 5: 40, 6: 44}
 _SOFTNESS = 0.015
 
 

@@ -18,7 +18,6 @@ from facecore.tracking.fused import FusedFollower
 from facecore.tracking.head import Head
 from facecore.tracking.lookout import Lookout, OwnFinder, OwnLookout
 from facecore.tracking.profile import Corrections, Profile
-from facecore.tracking.sight import Sight
 from facecore.tracking.subject import LONGEST_COAST, Subject
 
 if TYPE_CHECKING:
@@ -104,7 +103,6 @@ class Tracker:
             raise TypeError(f"finder is a FinderModel or a callable, not {type(finder).__name__}")
         self._profile, self._max_faces, self._method = profile, max_faces, _method(method)
         self._pixel_format, self._camera = pixel_format, camera
-        self._sight = Sight(self.lookout.finder.landmarker.placer)
         self._ids, self._busy = itertools.count(), threading.Lock()
         self._time: float | None = None
         self._step, self.size, self.bits = _USUAL_STEP, (0, 0), 0
@@ -149,7 +147,7 @@ class Tracker:
         """A second subject for the same person, which knows what the first has gathered and has yet to start."""
         self.lookout.others = []
         follower = self._method(self.lookout, Profile(tuple(subject.album.views)))
-        twin = Subject(follower, self._sight, subject.corrections, subject.head, subject.album)
+        twin = Subject(follower, self.lookout.sight, subject.corrections, subject.head, subject.album)
         twin.id = subject.id
         return twin
 
@@ -214,7 +212,8 @@ class Tracker:
             if subject.follower.recognises(frame, sighting):
                 subject.take(subject.follower.start(frame, sighting), frame.size, dt)
                 return
-        if not self._sight.plausible(*self._sight.locate(sighting.points.astype("float32")), frame.size, 1):
+        sight = self.lookout.sight
+        if not sight.plausible(*sight.locate(sighting.points.astype("float32")), frame.size, 1):
             return
         subject = self._new_subject(frame, sighting)
         if not subject.take(subject.follower.start(frame, sighting), frame.size, dt):
@@ -234,7 +233,9 @@ class Tracker:
             profile, follower = None, self._method(self.lookout, None)
         corrected = [view for view in profile.views if view.corrected is not None] if profile else []
         corrections = Corrections(corrected, self.lookout.finder.landmarker.placer) if corrected else None
-        return Subject(follower, self._sight, corrections, Head(self._camera), Album(self.lookout.place, profile))
+        return Subject(
+            follower, self.lookout.sight, corrections, Head(self._camera), Album(self.lookout.place, profile)
+        )
 
     def _drop(self, subject: Subject) -> None:
         self.subjects.remove(subject)

@@ -78,3 +78,5 @@ def test_the_far_side_of_a_turned_head_is_hidden():
     face = follow(noisy([draw(yaw=yaw) for yaw in range(0, 57, 2)]))[-1]
     assert face.visibility[35] < 0.5
     assert face.visibility[np.r_[17:22, 36:42]].min() > 0.5
+    assert face.visibility[12:17].max() < 0.5
+    assert face.visibility[:9].min() > 0.5

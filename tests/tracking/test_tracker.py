@@ -174,3 +174,12 @@ def test_a_clock_that_stalls_does_not_keep_a_face_coasting():
     for timestamp in (0, 1e-9):
         assert tracker.update(draw().frame, timestamp)
     assert [tracker.update(EMPTY, 0) for _ in range(17)][-1] == []
+
+
+def test_a_far_turn_gets_looks_only_while_it_goes_on():
+    tracker, looks = facecore.Tracker(), []
+    for frame in noisy([draw(yaw=yaw) for yaw in [*range(0, 50, 2), *[50] * 30]]):
+        tracker.update(frame)
+        looks.append(tracker.stats.finder)
+    assert looks[24] - looks[14] >= 8
+    assert looks[-1] - looks[-25] <= 2
