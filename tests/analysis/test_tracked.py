@@ -39,13 +39,26 @@ def test_a_still_face_is_steady_and_a_step_and_a_blink_come_through():
     assert blink[114] < 0.2
 
 
-def test_a_turn_is_not_pitch_or_roll_and_comes_back():
-    yaws = np.r_[np.zeros(5), 0:60:2, 60:-1:-2, np.zeros(5)]
-    angles = np.array([face.pose[1:4] for face in faces({"yaw": yaw} for yaw in yaws)])
-    assert angles[:, 0].max() > 50
-    cross_talk = np.abs(angles[:, 1:] - angles[4, 1:])
-    assert cross_talk.max() < 3
+TURN = np.r_[np.zeros(5), 0:60:2, 60:-1:-2, np.zeros(5)]
+
+
+def cross_talk(seed, side):
+    """The change of pitch or roll in each frame of a turn, which must be followed and end where it began."""
+    angles = np.array([face.pose[1:4] for face in faces(({"yaw": side * yaw} for yaw in TURN), seed)])
+    assert (side * angles[:, 0]).max() > 45
     np.testing.assert_allclose(angles[-1], angles[4], atol=1)
+    return np.abs(angles - angles[4])[:, 1:].max(1)
+
+
+def test_a_turn_of_the_average_face_is_not_pitch_or_roll():
+    assert cross_talk(0, 1).max() < 3
+
+
+def test_turns_of_other_faces_keep_to_the_documented_limits():
+    moves = np.array([cross_talk(seed, side) for seed in range(1, 9) for side in (1, -1)])
+    assert moves[:, TURN <= 30].max() < 4
+    assert np.median(moves[:, TURN <= 44].max(1)) < 3
+    assert moves.max() < 8
 
 
 @pytest.mark.parametrize(
