@@ -42,20 +42,20 @@ def test_a_still_face_is_steady_and_a_step_and_a_blink_come_through():
 TURN = np.r_[np.zeros(5), 0:60:2, 60:-1:-2, np.zeros(5)]
 
 
-def cross_talk(seed, side):
+def cross_talk(seed, side, least_yaw):
     """The change of pitch or roll in each frame of a turn, which must be followed and end where it began."""
     angles = np.array([face.pose[1:4] for face in faces(({"yaw": side * yaw} for yaw in TURN), seed)])
-    assert (side * angles[:, 0]).max() > 45
+    assert (side * angles[:, 0]).max() > least_yaw
     np.testing.assert_allclose(angles[-1], angles[4], atol=1)
     return np.abs(angles - angles[4])[:, 1:].max(1)
 
 
 def test_a_turn_of_the_average_face_is_not_pitch_or_roll():
-    assert cross_talk(0, 1).max() < 3
+    assert cross_talk(0, 1, least_yaw=50).max() < 3
 
 
 def test_turns_of_other_faces_keep_to_the_documented_limits():
-    moves = np.array([cross_talk(seed, side) for seed in range(1, 9) for side in (1, -1)])
+    moves = np.array([cross_talk(seed, side, least_yaw=45) for seed in range(1, 9) for side in (1, -1)])
     assert moves[:, TURN <= 30].max() < 4
     assert np.median(moves[:, TURN <= 44].max(1)) < 3
     assert moves.max() < 8
